@@ -1,0 +1,93 @@
+"""Each command is a thin call to the function that does the job. One that returns 1 has failed in part."""
+
+import dataclasses
+import logging
+import shlex
+import warnings
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+import keras_nin
+from keras_nin.cli.output import complain, emit, report_lines, table
+from keras_nin.common import check_new
+from keras_nin.data.images import UnreadablePicture
+from keras_nin.inference.confusion import plot_confusion
+from keras_nin.inference.prediction import stream_predictions
+from keras_nin.training.run_folder import read_json
+
+
+def warm_up() -> None:
+    """Set off TensorFlow's remaining start-up messages, and turn off its advice to programmers."""
+    tf.config.list_physical_devices()
+    for name in ("tensorflow", "absl", "tf2onnx"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module=r"(keras|tensorflow|PIL|matplotlib|ai_edge_litert)")
+
+
+def run_list(arguments: Namespace) -> None:
+    records = keras_nin.list_weights()
+    rows = [
+        (x.id, "x".join(map(str, x.input_shape)), len(x.class_names), f"{x.parameters:,}", f"{x.macs / 1e6:.0f}")
+        for x in records
+    ]
+    rows = [(*row, f"{1 - x.test_accuracy:.2%}") for row, x in zip(rows, records, strict=True)]  # type: ignore[misc]
+    header, *lines = table([("model", "input", "classes", "parameters", "MMAC", "test error"), *rows])
+    if not arguments.json:
+        print(header)
+    for record, line in zip(records, lines, strict=True):
+        emit(arguments, {"model": record.id, **dataclasses.asdict(record)}, line)
+
+
+def _pictures(arguments: Namespace) -> list[str]:
+    if not arguments.files and not arguments.sample:
+        raise ValueError("Name some pictures or folders, or pass --sample.")
+    return [*arguments.files, *([str(keras_nin.SAMPLE_IMAGE)] if arguments.sample else [])]
+
+
+def run_predict(arguments: Namespace) -> int:
+    failed = False
+    for file, answer in stream_predictions(arguments.model, _pictures(arguments), arguments.top):
+        if isinstance(answer, UnreadablePicture):
+            complain(answer)
+            failed = True
+            continue
+        predictions = [{"label": label, "probability": probability} for label, probability in answer]
+        line = f"{file}: {', '.join(f'{label} {probability:.1%}' for label, probability in answer)}"
+        emit(arguments, {"file": file, "predictions": predictions}, line)
+    return failed
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    if arguments.confusion:
+        check_new(arguments.confusion, arguments.overwrite)
+    report = keras_nin.evaluate(arguments.model or "nin:cifar10", arguments.data, arguments.split, arguments.views)
+    emit(arguments, report, *report_lines(report))
+    if arguments.confusion:
+        plot_confusion(report, arguments.confusion)
+
+
+def _training(arguments: Namespace) -> dict[str, Any]:
+    """The keywords that `train`, `finetune` and `tune` share."""
+    fields = {field.name for field in dataclasses.fields(keras_nin.Recipe)}
+    changes = {name: value for name, value in vars(arguments).items() if name in fields and value is not None}
+    changes.update(arguments.set, **({"options": dict(arguments.option)} if arguments.option else {}))
+    keras_nin.Recipe().replace(**changes)  # Refuses a mistake before any data is read.
+    recipe = {"recipe": arguments.recipe} if arguments.recipe else {}
+    return {**{name: getattr(arguments, name) for name in ("model", "data", "out", "replicas")}, **recipe, **changes}
+
+
+def _finished(arguments: Namespace, result_file: str) -> tuple[dict[str, Any], str]:
+    folder = Path(arguments.out)
+    if not (command := folder / "command.txt").exists():
+        command.write_text(shlex.join(["keras-nin", *arguments.argv]) + "\n", "utf-8", "surrogateescape")
+    return {"model": str(folder / "model.keras"), **read_json(folder / result_file)}, f"wrote {folder / 'model.keras'}"
+
+
+def run_train(arguments: Namespace) -> None:
+    keras_nin.train(**_training(arguments))
+    result, wrote = _finished(arguments, "result.json")
+    accuracy = [f"validation accuracy {result['val_accuracy']:.2%}"] if "val_accuracy" in result else []
+    emit(arguments, result, *accuracy, wrote)

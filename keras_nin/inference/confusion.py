@@ -1,0 +1,31 @@
+"""The picture of a confusion matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from keras_nin.common import PathLike, atomic
+
+MOST_NAMED, MOST_NUMBERED = 100, 20
+
+
+def plot_confusion(report: dict[str, Any], path: PathLike) -> None:
+    from matplotlib.figure import Figure  # Slow to import, and prediction does not need it.
+
+    counts, names = np.array(report["confusion"]), report["class_names"]
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    side = min(3.5 + 0.35 * len(names), 16)
+    figure = Figure(figsize=(side, side), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set(xlabel="predicted", ylabel="true", title=f"accuracy {report['accuracy']:.1%}")
+    if len(names) <= MOST_NAMED:
+        # A name such as "$5 or $10" is text, not a formula.
+        axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
+        axes.set_yticks(range(len(names)), names, parse_math=False)
+    if len(names) <= MOST_NUMBERED:
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=8)
+    with atomic(path) as partial:
+        figure.savefig(partial)

@@ -1,0 +1,49 @@
+"""What all of this package's layers share."""
+
+import functools
+import inspect
+from typing import Any
+
+import keras
+
+
+class Layer(keras.layers.Layer):
+    """A registered layer whose config is its constructor's arguments, read from attributes of the same names."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        keras.saving.register_keras_serializable(package="keras_nin")(cls)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in _arguments(type(self))}
+        return {"name": self.name, "trainable": self.trainable, "dtype": self.dtype_policy.name, **own}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**keras.saving.deserialize_keras_object(config))
+
+
+class Float32Layer(Layer):
+    """A layer that computes in float32 under every precision policy."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+
+
+@functools.cache
+def _arguments(cls: type[Layer]) -> list[str]:
+    return [name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "kwargs")]
+
+
+def fresh_initializer(identifier: Any) -> keras.Initializer:
+    """An unseeded initialiser repeats its values when it is called twice, so each weight needs its own copy."""
+    initializer = keras.initializers.get(identifier)
+    return initializer.clone() if isinstance(initializer, keras.Initializer) else initializer
+
+
+def fresh_activation(identifier: Any, dtype: Any) -> Any:
+    """An activation that is a layer, such as PReLU, has weights, so each user of it needs its own copy."""
+    activation = keras.activations.get(identifier)
+    if not isinstance(activation, keras.Layer):
+        return activation
+    return activation.from_config({**activation.get_config(), "dtype": dtype, "name": "activation"})

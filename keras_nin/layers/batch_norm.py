@@ -1,0 +1,66 @@
+"""Batch normalisation on TensorFlow's fused kernel."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_nin.common import Shape, Tensor
+from keras_nin.layers.base import Layer
+
+
+class BatchNorm(Layer):
+    """Batch normalisation of (batch, height, width, channels) maps.
+
+    Keras's own layer is built from a dozen float32 operations, which nearly doubles a bfloat16 training step.
+
+    Args:
+        scale: learn a scale as well as an offset.
+        momentum: the share of the running statistics that each step keeps.
+        epsilon: added to the variance.
+    """
+
+    def __init__(self, scale: bool = True, momentum: float = 0.8, epsilon: float = 1e-4, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scale, self.momentum, self.epsilon = scale, momentum, epsilon
+
+    def build(self, input_shape: Shape) -> None:
+        like = {"shape": input_shape[-1:], "autocast": False}
+        running = {**like, "trainable": False, "aggregation": "mean"}
+        self.gamma = self.add_weight(name="gamma", initializer="ones", **like) if self.scale else None
+        self.beta = self.add_weight(name="beta", initializer="zeros", **like)
+        self.moving_mean = self.add_weight(name="moving_mean", initializer="zeros", **running)
+        self.moving_variance = self.add_weight(name="moving_variance", initializer="ones", **running)
+
+    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
+        learning = bool(training and self.trainable)
+        gamma = ops.convert_to_tensor(self.gamma) if self.scale else ops.ones(self.beta.shape, "float32")
+        normalise = _fused if keras.backend.backend() == "tensorflow" else _portable
+        running = (None, None) if learning else (self.moving_mean, self.moving_variance)
+        outputs, mean, variance = normalise(inputs, gamma, self.beta, *running, self.epsilon)
+        if learning:
+            for variable, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
+                variable.assign(variable * self.momentum + value * (1 - self.momentum))
+        return outputs
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def affine(self) -> tuple[np.ndarray, np.ndarray]:
+        """The factor and the shift that this layer applies at inference."""
+        factor = (self.gamma.numpy() if self.scale else 1) / np.sqrt(self.moving_variance.numpy() + self.epsilon)
+        return factor, self.beta.numpy() - factor * self.moving_mean.numpy()
+
+
+def _fused(x: Tensor, gamma: Tensor, beta: Tensor, mean: Tensor, variance: Tensor, epsilon: float) -> Tensor:
+    import tensorflow as tf
+
+    return tf.compat.v1.nn.fused_batch_norm(x, gamma, beta, mean, variance, epsilon, is_training=mean is None)
+
+
+def _portable(x: Tensor, gamma: Tensor, beta: Tensor, mean: Tensor, variance: Tensor, epsilon: float) -> Tensor:
+    wide = ops.cast(x, "float32")
+    if mean is None:
+        mean, variance = ops.moments(wide, axes=[0, 1, 2])
+    return ops.cast((wide - mean) * ops.rsqrt(variance + epsilon) * gamma + beta, x.dtype), mean, variance

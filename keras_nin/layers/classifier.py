@@ -1,0 +1,39 @@
+"""What a model's last layer knows: its classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_nin.common import Shape, Tensor, check_count
+from keras_nin.layers.base import Layer
+
+
+class Classifier(Layer):
+    """Turns features into float32 class scores, and keeps the class names in its config so that they are saved."""
+
+    def __init__(self, classes: int, class_names: Sequence[str] | None, activation: Any, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        check_count("classes", classes)
+        self.classes, self.activation = int(classes), keras.activations.get(activation)
+        self.class_names = None if class_names is None else checked_names(class_names, classes)
+
+    def logits(self, inputs: Tensor, training: bool | None) -> Tensor:
+        raise NotImplementedError
+
+    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
+        return self.activation(ops.cast(self.logits(inputs, training), "float32"))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], self.classes)
+
+    def compute_output_spec(self, inputs: Tensor, training: bool | None = False) -> keras.KerasTensor:
+        return keras.KerasTensor(self.compute_output_shape(inputs.shape), "float32")
+
+
+def checked_names(class_names: Sequence[str], classes: int) -> list[str]:
+    names = [str(name) for name in class_names]
+    if isinstance(class_names, str) or len(names) != classes:
+        raise ValueError(f"`class_names` must be a list of {classes} names, one a class. Received: {class_names!r}")
+    return names

@@ -1,0 +1,47 @@
+"""Classification by a fully connected layer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras_nin.common import Shape, Tensor
+from keras_nin.layers.classifier import Classifier
+from keras_nin.layers.drop_connect import DropConnect
+
+
+class DenseClassifier(Classifier):
+    """A dense softmax layer that carries its class names. `drop_connect` is the share of weights that training drops.
+
+    Example:
+        >>> DenseClassifier(2, class_names=["cat", "dog"])(np.ones((1, 64))).shape
+        TensorShape([1, 2])
+    """
+
+    def __init__(
+        self,
+        classes: int,
+        class_names: Sequence[str] | None = None,
+        activation: Any = "softmax",
+        drop_connect: float = 0.0,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(classes, class_names, activation, **kwargs)
+        self.drop_connect, self.kernel_initializer = drop_connect, kernel_initializer
+        self.kernel_regularizer, self.kernel_constraint = kernel_regularizer, kernel_constraint
+        self.dense = DropConnect(
+            classes,
+            drop_connect,
+            kernel_initializer=kernel_initializer,
+            kernel_regularizer=kernel_regularizer,
+            kernel_constraint=kernel_constraint,
+            dtype=self.dtype_policy,
+            name="dense",
+        )
+
+    def build(self, input_shape: Shape) -> None:
+        self.dense.build(input_shape)
+
+    def logits(self, inputs: Tensor, training: bool | None) -> Tensor:
+        return self.dense(inputs, training=training)

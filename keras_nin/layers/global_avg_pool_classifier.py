@@ -1,0 +1,72 @@
+"""Classification by global average pooling (Lin, Chen and Yan 2013, section 3.2)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_nin.common import Shape, Tensor
+from keras_nin.layers.classifier import Classifier
+from keras_nin.layers.mlpconv import MLPConv
+
+
+class GlobalAvgPoolClassifier(Classifier):
+    """Makes one map for each class with a 1x1 convolution, averages each map, and applies softmax.
+
+    Args:
+        classes: the number of classes.
+        class_names: their names, which are saved with the model.
+        activation: applied to the averages. `None` gives logits.
+        map_activation: applied to the maps. The paper uses `"relu"`.
+        project: `False` if the input already has one channel for each class.
+        pieces, batch_norm, kernel_initializer, kernel_regularizer: those of the convolution, as in `MLPConv`.
+
+    Example:
+        >>> head = GlobalAvgPoolClassifier(2, class_names=["cat", "dog"])
+        >>> features = np.ones((1, 8, 8, 192), "float32")
+        >>> head(features).shape, head.class_maps(features).shape
+        (TensorShape([1, 2]), TensorShape([1, 8, 8, 2]))
+    """
+
+    def __init__(
+        self,
+        classes: int,
+        class_names: Sequence[str] | None = None,
+        activation: Any = "softmax",
+        map_activation: Any = None,
+        project: bool = True,
+        pieces: int = 1,
+        batch_norm: bool = False,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(classes, class_names, activation, **kwargs)
+        self.map_activation, self.project, self.pieces, self.batch_norm = map_activation, project, pieces, batch_norm
+        self.kernel_initializer, self.kernel_regularizer = kernel_initializer, kernel_regularizer
+        self.maps = None
+        if project:
+            self.maps = MLPConv(
+                classes,
+                kernel_size=1,
+                activation=map_activation,
+                pieces=pieces,
+                batch_norm=batch_norm,
+                kernel_initializer=kernel_initializer,
+                kernel_regularizer=kernel_regularizer,
+                dtype=self.dtype_policy,
+                name="maps",
+            )
+        self.input_spec = keras.InputSpec(ndim=4, axes=None if project else {-1: classes})
+
+    def build(self, input_shape: Shape) -> None:
+        if self.maps:
+            self.maps.build(input_shape)
+
+    def class_maps(self, inputs: Tensor, training: bool | None = False) -> Tensor:
+        """The evidence for each class at each place, shaped (batch, height, width, classes)."""
+        return self.maps(inputs, training=training) if self.maps else inputs
+
+    def logits(self, inputs: Tensor, training: bool | None) -> Tensor:
+        return ops.mean(ops.cast(self.class_maps(inputs, training), "float32"), axis=(1, 2))

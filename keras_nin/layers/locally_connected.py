@@ -1,0 +1,73 @@
+"""The locally connected layer, which Keras 3 lacks."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_nin.common import Shape, Tensor, check_choice, check_count
+from keras_nin.layers.base import Layer, fresh_activation, fresh_initializer
+
+
+class LocallyConnected2D(Layer):
+    """A convolution with its own kernel and bias at every position. The arguments are those of `Conv2D`.
+
+    The kernel is shaped (positions, kernel_size * kernel_size * channels, filters), so the input size is fixed.
+
+    Example:
+        >>> LocallyConnected2D(16, 3, padding="same")(np.ones((1, 4, 4, 64))).shape
+        TensorShape([1, 4, 4, 16])
+    """
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: int,
+        strides: int = 1,
+        padding: str = "valid",
+        activation: Any = None,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        for name, value in {"filters": filters, "kernel_size": kernel_size, "strides": strides}.items():
+            check_count(name, value)
+        check_choice("padding", padding, ("same", "valid"))
+        self.filters, self.kernel_size, self.strides, self.padding = filters, kernel_size, strides, padding
+        self.activation = fresh_activation(activation, self.dtype_policy)
+        self.kernel_initializer = keras.initializers.get(kernel_initializer)
+        self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
+
+    def build(self, input_shape: Shape) -> None:
+        self.map_shape = self.compute_output_shape(input_shape)
+        _, rows, columns, _ = self.map_shape
+
+        def initializer(shape: Shape, dtype: str | None = None) -> Tensor:
+            # Drawn as a matrix, so that an initialiser does not count the positions into its fan-in.
+            drawn = fresh_initializer(self.kernel_initializer)((shape[1], shape[0] * shape[2]), dtype=dtype)
+            return ops.transpose(ops.reshape(drawn, (shape[1], shape[0], shape[2])), (1, 0, 2))
+
+        shape = (rows * columns, self.kernel_size**2 * input_shape[-1], self.filters)
+        self.kernel = self.add_weight(shape, initializer, regularizer=self.kernel_regularizer, name="kernel")
+        self.bias = self.add_weight((rows, columns, self.filters), "zeros", name="bias")
+        if isinstance(self.activation, keras.Layer):
+            self.activation.build((None, 1, 1, self.filters))
+
+    def call(self, inputs: Tensor) -> Tensor:
+        size, step = self.kernel_size, self.strides
+        _, rows, columns, _ = self.map_shape
+        spans = [(count - 1) * step + 1 for count in (rows, columns)]
+        missing = [max(span + size - 1 - side, 0) for span, side in zip(spans, inputs.shape[1:3], strict=True)]
+        # Positions lead, so that each slice copies long runs and the product is one batched matrix multiplication.
+        x = ops.pad(ops.transpose(inputs, (1, 2, 0, 3)), [*((n // 2, n - n // 2) for n in missing), (0, 0), (0, 0)])
+        shifted = [x[i : i + spans[0] : step, j : j + spans[1] : step] for i in range(size) for j in range(size)]
+        patches = ops.reshape(ops.concatenate(shifted, -1), (rows * columns, -1, self.kernel.shape[1]))
+        maps = ops.reshape(ops.transpose(ops.matmul(patches, self.kernel), (1, 0, 2)), (-1, *self.map_shape[1:]))
+        return self.activation(ops.add(maps, self.bias))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        lost = self.kernel_size - 1 if self.padding == "valid" else 0
+        if len(input_shape) != 4 or any(side is None or side <= lost for side in input_shape[1:3]):
+            raise ValueError(f"The input needs a fixed size, no smaller than the kernel. Received: {input_shape}")
+        return (input_shape[0], *(-(-(side - lost) // self.strides) for side in input_shape[1:3]), self.filters)

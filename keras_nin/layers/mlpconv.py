@@ -1,0 +1,115 @@
+"""The mlpconv layer (Lin, Chen and Yan 2013, section 3.1)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from keras_nin.common import Shape, Tensor, check_choice, check_count
+from keras_nin.layers.base import Layer
+from keras_nin.layers.convolution import Convolution
+from keras_nin.layers.maxout import Maxout
+from keras_nin.layers.stochastic_depth import StochasticDepth
+
+
+class MLPConv(Layer):
+    """A micro-network slid over the image: one spatial convolution, then any number of 1x1 convolutions.
+
+    Args:
+        filters: the width of each convolution. A single width gives an ordinary convolution.
+        kernel_size, strides, padding, groups: those of the spatial convolution.
+        activation: follows every convolution that has one piece. Anything that Keras accepts.
+        pieces: maxout pieces, for all the convolutions or for each. Above 1, maxout replaces the activation.
+        pool_size: max pool after the spatial convolution, so that the 1x1s work on smaller maps.
+        residual: add the input to the output.
+        stochastic_depth: the chance that training drops a residual branch for an image.
+        batch_norm: `True` for batch norm after every convolution; `"offset"` for the cheaper kind that learns no
+            scale and needs no bias. `keras_nin.fold` removes both.
+        whiten: multiply the spatial kernel by a fixed whitening matrix, which the trainer fits.
+        kernel_initializer, bias_initializer, kernel_regularizer, kernel_constraint: as in `Conv2D`.
+
+    Example:
+        >>> MLPConv([192, 160, 96], kernel_size=5)(np.zeros((1, 32, 32, 3))).shape
+        TensorShape([1, 32, 32, 96])
+    """
+
+    def __init__(
+        self,
+        filters: int | Sequence[int],
+        kernel_size: int = 3,
+        strides: int = 1,
+        padding: str = "same",
+        groups: int = 1,
+        activation: Any = "relu",
+        pieces: int | Sequence[int] = 1,
+        pool_size: int = 1,
+        residual: bool = False,
+        stochastic_depth: float = 0.0,
+        batch_norm: bool | str = False,
+        whiten: bool = False,
+        kernel_initializer: Any = "he_normal",
+        bias_initializer: Any = "zeros",
+        kernel_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.filters = list(filters) if isinstance(filters, Sequence) else [filters]
+        self.pieces = list(pieces) if isinstance(pieces, Sequence) else [pieces] * len(self.filters)
+        if not self.filters or len(self.pieces) != len(self.filters):
+            raise ValueError(f"`filters` needs a width, and `pieces` one value a width. Received: {filters}, {pieces}")
+        sizes = {"kernel_size": kernel_size, "strides": strides, "groups": groups, "pool_size": pool_size}
+        for name, value in [*sizes.items(), *(("filters", width) for width in self.filters)]:
+            check_count(name, value)
+        check_choice("padding", padding, ("same", "valid"))
+        check_choice("batch_norm", batch_norm, (False, True, "offset"))
+        self.kernel_size, self.strides, self.padding, self.groups = kernel_size, strides, padding, groups
+        self.pool_size, self.residual, self.stochastic_depth = pool_size, residual, stochastic_depth
+        self.batch_norm, self.whiten = batch_norm, whiten
+        self.kernel_initializer = keras.initializers.get(kernel_initializer)
+        self.bias_initializer = keras.initializers.get(bias_initializer)
+        self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
+        self.kernel_constraint = keras.constraints.get(kernel_constraint)
+        # Kept as a config: a layer here would count as a part of the network.
+        self.activation = keras.activations.serialize(keras.activations.get(activation))
+
+        like = {"dtype": self.dtype_policy}
+        self.convolutions = [
+            Convolution(
+                width * count,
+                **({**sizes, "padding": padding, "whiten": whiten} if index == 0 else {}),
+                activation=activation if count == 1 else None,
+                batch_norm=batch_norm,
+                kernel_initializer=self.kernel_initializer,
+                bias_initializer=self.bias_initializer,
+                kernel_regularizer=self.kernel_regularizer,
+                kernel_constraint=self.kernel_constraint,
+                name=f"conv{index + 1}",
+                **like,
+            )
+            for index, (width, count) in enumerate(zip(self.filters, self.pieces, strict=True))
+        ]
+        self.maxouts = {str(count): Maxout(count, **like) for count in self.pieces if count != 1}
+        self.branch_drop = StochasticDepth(stochastic_depth, **like) if residual and stochastic_depth else None
+        self.input_spec = keras.InputSpec(ndim=4)
+
+    def build(self, input_shape: Shape) -> None:
+        shape = input_shape
+        for convolution, width in zip(self.convolutions, self.filters, strict=True):
+            convolution.build(shape)
+            shape = (*convolution.compute_output_shape(shape)[:-1], width)
+        if self.residual and tuple(shape[1:]) != tuple(input_shape[1:]):
+            raise ValueError(f"A residual mlpconv must keep its input's shape. It turns {input_shape} into {shape}.")
+
+    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
+        x = inputs
+        for convolution, count in zip(self.convolutions, self.pieces, strict=True):
+            x = convolution(x, training=training)
+            if count > 1:
+                x = self.maxouts[str(count)](x)
+        if self.branch_drop:
+            x = self.branch_drop(x, training=training)
+        return x + inputs if self.residual else x
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*self.convolutions[0].compute_output_shape(input_shape)[:-1], self.filters[-1])

@@ -1,0 +1,1 @@
+"""One family to a file, and the argument handling that they share."""

@@ -1,0 +1,32 @@
+"""Principal components of a stream of batches."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+
+def image_batches(data: Any) -> Iterator[np.ndarray]:
+    """Batches from an array, or from a dataset of images, of batches, or of pairs with labels."""
+    if hasattr(data, "shape"):
+        data = [data[start : start + 2000] for start in range(0, len(data), 2000)]
+    for item in data:
+        images = np.asarray(item[0] if isinstance(item, tuple) else item)
+        yield images[None] if images.ndim == 3 else images
+
+
+def principal_components(rows: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean, the variances (largest first, over N) and the eigenvector columns, in one pass over 2-D batches."""
+    count, origin, total, products = 0, None, np.zeros(()), np.zeros(())
+    for batch in rows:
+        if origin is None:
+            # Sums about a point near the mean stay accurate in float32, which is twice as fast.
+            origin = batch.mean(0, dtype="float32")
+        batch = batch.astype("float32") - origin
+        count, total, products = count + len(batch), total + batch.sum(0, "float64"), products + batch.T @ batch
+    if origin is None:
+        raise ValueError("`adapt` got no images.")
+    shift = total / count
+    variances, vectors = scipy.linalg.eigh(products / count - np.outer(shift, shift), driver="evd")
+    return origin + shift, np.maximum(variances[::-1], 0), vectors[:, ::-1]

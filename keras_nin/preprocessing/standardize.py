@@ -1,0 +1,29 @@
+"""Pixel scaling."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from keras_nin.common import Shape, Tensor
+from keras_nin.layers.base import Float32Layer
+
+
+class Standardize(Float32Layer):
+    """Computes `(pixels - mean) / std`. `mean` is one number, or one for each channel.
+
+    Example:
+        >>> float(Standardize(mean=128.0, std=64.0)(np.zeros((1, 1, 1, 3)))[0, 0, 0, 0])
+        -2.0
+    """
+
+    def __init__(self, mean: float | Sequence[float] = 0.0, std: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.mean, self.std = mean, std
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return (ops.cast(inputs, "float32") - np.asarray(self.mean, "float32")) * (1 / self.std)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape

@@ -1,0 +1,1 @@
+"""One trainer, driven by one recipe. Fine-tuning and tuning are built on it."""

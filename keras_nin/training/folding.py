@@ -1,0 +1,42 @@
+"""Train rich, ship plain."""
+
+from collections.abc import Sequence
+
+import keras
+
+from keras_nin import layers
+from keras_nin.models.inspection import convolutions
+from keras_nin.models.rebuild import Config, copy_weights, rebuild, with_options
+from keras_nin.models.registry import ModelLike, load_model
+
+
+def fold(model: ModelLike, input_shape: Sequence[int | None] | None = None) -> keras.Model:
+    """A float32 copy with each mlpconv's batch norm and whitening multiplied into its convolutions.
+
+    Both are linear at inference, so the outputs stay the same. `input_shape` gives the copy another input size.
+
+    Example:
+        >>> keras_nin.fold(keras_nin.NIN(weights=None, batch_norm=True)).count_params()
+        966986
+    """
+    return rebuild(load_model(model), _edit, _transfer, input_shape=input_shape)
+
+
+def _edit(layer: keras.Layer) -> Config:
+    if isinstance(layer, layers.MLPConv):
+        return {"batch_norm": False, "whiten": False}
+    if isinstance(layer, layers.GlobalAvgPoolClassifier):
+        return {"batch_norm": False}
+    return with_options(layer, batch_norm=False) if isinstance(layer, layers.Pixels) else {}
+
+
+def _transfer(old: keras.Layer, new: keras.Layer) -> None:
+    if not convolutions(old):
+        copy_weights(old, new)
+    for rich, plain in zip(convolutions(old), convolutions(new), strict=True):
+        assert plain.bias is not None
+        kernel, bias = rich.folded()
+        plain.kernel.assign(kernel)
+        plain.bias.assign(bias)
+        if isinstance(plain.activation, keras.Layer):
+            copy_weights(rich.activation, plain.activation)

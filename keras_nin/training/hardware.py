@@ -1,0 +1,59 @@
+"""Which devices to train on, and in what precision."""
+
+import platform
+import re
+from pathlib import Path
+
+import tensorflow as tf
+
+from keras_nin.common import check_count
+
+
+def make_strategy(replicas: int | None = None) -> tf.distribute.Strategy:
+    """Mirror over all the GPUs or the first `replicas` of them. With no GPU, `replicas` are logical CPU devices."""
+    if tf.distribute.has_strategy():
+        raise ValueError("The trainer makes its own strategy, so call it outside any scope and pass `replicas`.")
+    gpus = len(tf.config.get_visible_devices("GPU"))
+    replicas = max(gpus, 1) if replicas is None else replicas
+    check_count("replicas", replicas)
+    if replicas == 1:
+        return tf.distribute.get_strategy()
+    if gpus:
+        if replicas > gpus:
+            raise ValueError(f"replicas={replicas} is more than the {gpus} visible GPUs.")
+        return tf.distribute.MirroredStrategy([f"GPU:{index}" for index in range(replicas)])
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    if len(tf.config.get_logical_device_configuration(cpu) or ()) < replicas:
+        try:
+            tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * replicas)
+        except RuntimeError:
+            raise ValueError(
+                f"TensorFlow can split the CPU into {replicas} devices only before its first operation. Train before "
+                "building any model, or call `tf.config.set_logical_device_configuration` at the program's start."
+            ) from None
+    devices = [f"CPU:{index}" for index in range(replicas)]
+    return tf.distribute.MirroredStrategy(devices, tf.distribute.ReductionToOneDevice())
+
+
+def _cpu_info() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""
+
+
+def _gpu_details() -> list[dict]:
+    return [tf.config.experimental.get_device_details(gpu) for gpu in tf.config.get_visible_devices("GPU")]
+
+
+def best_precision() -> str:
+    """Half precision where the hardware has it. Elsewhere it is emulated, and slower than float32."""
+    if gpus := _gpu_details():
+        generation = min(gpu.get("compute_capability", (0, 0))[0] for gpu in gpus)
+        return "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
+    return "mixed_bfloat16" if "avx512_bf16" in _cpu_info() else "float32"
+
+
+def describe_hardware() -> str:
+    if gpus := _gpu_details():
+        return ", ".join(gpu.get("device_name", "GPU") for gpu in gpus)
+    names = re.findall(r"model name\s*: (.*)", _cpu_info())
+    return f"{len(names)} cores of {names[0]}" if names else platform.processor()

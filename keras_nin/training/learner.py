@@ -1,0 +1,76 @@
+"""The model that `fit` trains: a network, its loss and its metrics."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_nin.common import Tensor
+from keras_nin.models.inspection import last_weighted_layer
+from keras_nin.models.scores import as_probabilities
+from keras_nin.training.optimizers import l2_decay
+from keras_nin.training.recipe import Recipe
+
+# The share of the loss that comes from a teacher, and how much both sides' probabilities are softened for it.
+TEACHER_SHARE, TEACHER_SOFTENING = 0.8, 2.0
+
+
+class Learner(keras.Model):
+    """Reports `loss` as the plain cross-entropy, whatever it minimises, so that recipes can be compared."""
+
+    def __init__(self, network: keras.Model, kind: str, recipe: Recipe, teacher: Any = None) -> None:
+        super().__init__(name="learner", dtype="float32")
+        self.network, self.kind, self.teacher = network, kind, teacher
+        self.smoothing, self.l2 = recipe.label_smoothing, l2_decay(recipe)
+        # Muon's steps ignore a gradient's scale, so it is given the head's rate directly.
+        self.head_rate = 1.0 if recipe.optimizer == "muon" else recipe.head_rate
+        self.means = {name: keras.metrics.Mean(name=name, dtype="float32") for name in ("loss", "accuracy")}
+        self.built = True
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return list(self.means.values())
+
+    @property
+    def head(self) -> list[keras.Variable]:
+        return list(last_weighted_layer(self.network).trainable_weights)
+
+    def call(self, images: Tensor, training: bool = False) -> Tensor:
+        probabilities = as_probabilities(self.network(images, training=training), self.kind)
+        return _log(probabilities)
+
+    def train_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:
+        images, labels, weights = data
+        variables = self.network.trainable_weights
+        taught = self.teacher and tf.nn.softmax(_log(self.teacher(images)) / TEACHER_SOFTENING)
+        with tf.GradientTape() as tape:
+            log_p = self(images, training=True)
+            classes = log_p.shape[-1]
+            targets = tf.one_hot(labels, classes) * (1 - self.smoothing) + self.smoothing / classes
+            losses = -tf.reduce_sum(targets * log_p, -1)
+            if self.teacher:
+                soft = -tf.reduce_sum(taught * tf.nn.log_softmax(log_p / TEACHER_SOFTENING), -1)
+                losses = (1 - TEACHER_SHARE) * losses + TEACHER_SHARE * TEACHER_SOFTENING**2 * soft
+            loss = tf.reduce_mean(losses * weights) + sum(self.network.losses)
+            if self.l2:
+                loss += self.l2 * sum(tf.nn.l2_loss(v.value) for v in variables if v.name == "kernel")
+            # The replicas' gradients are summed.
+            loss = self.optimizer.scale_loss(loss / tf.distribute.get_replica_context().num_replicas_in_sync)
+        gradients = tape.gradient(loss, variables)
+        if self.head_rate != 1:
+            head = set(map(id, self.head))
+            gradients = [g * self.head_rate if id(v) in head else g for g, v in zip(gradients, variables, strict=True)]
+        self.optimizer.apply(gradients, variables)
+        return self._measure(log_p, labels)
+
+    def test_step(self, data: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        return self._measure(self(data[0]), data[1])
+
+    def _measure(self, log_p: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        self.means["loss"].update_state(-tf.gather(log_p, labels, batch_dims=1))
+        self.means["accuracy"].update_state(tf.cast(tf.argmax(log_p, -1, tf.int32) == labels, tf.float32))
+        return {name: mean.result() for name, mean in self.means.items()}
+
+
+def _log(probabilities: Tensor) -> Tensor:
+    return tf.math.log(tf.cast(probabilities, tf.float32) + 1e-30)

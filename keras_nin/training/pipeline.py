@@ -1,0 +1,108 @@
+"""Training batches. Each is a function of the seed and the step alone, so a resumed run sees what an unbroken one does."""
+
+import functools
+
+import numpy as np
+import tensorflow as tf
+
+from keras_nin.common import Tensor
+from keras_nin.data.dataset import Split
+from keras_nin.preprocessing import PCAColorJitter
+from keras_nin.training.recipe import Recipe
+
+SMALL_SCALE = 0.75
+
+
+def small_size(size: tuple[int, int]) -> tuple[int, int]:
+    return round(size[0] * SMALL_SCALE), round(size[1] * SMALL_SCALE)
+
+
+def class_weights(labels: np.ndarray, balance: bool) -> np.ndarray:
+    """Each image's weight in the loss, with a mean of 1. Balanced, every class weighs the same in all."""
+    weights = 1 / np.bincount(labels)[labels] if balance else np.ones(len(labels))
+    return (weights / weights.mean()).astype("float32")
+
+
+class Pipeline:
+    """Augmented batches of (images, labels, weights) of one `size`, from images stored at that size or larger."""
+
+    def __init__(self, split: Split, size: tuple[int, int], recipe: Recipe) -> None:
+        assert recipe.batch_size and recipe.epochs
+        self.split, self.size, self.recipe, self.batch_size = split, size, recipe, recipe.batch_size
+        self.steps_per_epoch = len(split) // recipe.batch_size
+        self.steps = self.steps_per_epoch * recipe.epochs
+        self.small_steps = int(self.steps * recipe.small_share)
+        self._weights = class_weights(split.labels, recipe.balance)
+        self._mirrored = np.random.default_rng([recipe.seed, 0]).random(len(split)) < 0.5
+        self._order = functools.lru_cache(2)(lambda n: np.random.default_rng([recipe.seed, 1, n]).permutation(len(split)))
+        if recipe.color_jitter:
+            self._jitter = PCAColorJitter(recipe.color_jitter)
+            self._jitter.adapt(split.sample(500).batches(50))
+
+    def dataset(self, first_epoch: int = 0) -> tf.data.Dataset:
+        steps = tf.data.Dataset.range(first_epoch * self.steps_per_epoch, self.steps)
+        return steps.map(self._batch).prefetch(2)
+
+    def _draw(self, step: int) -> tuple[np.ndarray, ...]:
+        """A step's images, and all of its random numbers."""
+        epoch, position = divmod(int(step), self.steps_per_epoch)
+        rows = self._order(epoch)[position * self.batch_size :][: self.batch_size]
+        rng = np.random.default_rng([self.recipe.seed, 2, step])
+        # Mirroring the whole set on alternate epochs shows each image both ways sooner than a coin would.
+        mirrored = (self._mirrored[rows] ^ (epoch % 2 == 1)) & bool(self.recipe.mirror)
+        images = self.split.images(rows)
+        holes = (rng.random((len(rows), 2)) * self.size - self.recipe.cutout / 2).round().astype("int32")
+        colours = rng.standard_normal((len(rows), images.shape[-1]), "float32")
+        return images, self.split.labels[rows], self._weights[rows], self._transforms(rng, mirrored), holes, colours
+
+    def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
+        """For each image, the affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
+        recipe, count = self.recipe, len(mirrored)
+        size, stored = np.array(self.size[::-1]), np.array(self.split.store.shape[2:0:-1])
+        scale = 1 - recipe.zoom * (0.75 * rng.random((count, 1)) + 0.25 * rng.random((count, 2)))
+        angle = np.radians(recipe.rotation) * rng.uniform(-1, 1, count)
+        turn = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], -1).reshape(count, 2, 2)
+        linear = turn * (scale * np.stack([1 - 2 * mirrored, np.ones(count)], -1))[:, None]
+        corner = rng.integers(-recipe.shift, (stored - size * scale).astype(int) + recipe.shift, endpoint=True)
+        offset = corner + (size * scale - 1) / 2 - linear @ ((size - 1) / 2)
+        affine = np.concatenate([linear, offset[..., None]], -1).reshape(count, 6)
+        return np.pad(affine, ((0, 0), (0, 2))).astype("float32")
+
+    def _batch(self, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        recipe, count, channels = self.recipe, self.batch_size, self.split.store.shape[-1]
+        types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32)
+        images, labels, weights, transforms, holes, colours = tf.numpy_function(self._draw, [step], types)
+        images = tf.raw_ops.ImageProjectiveTransformV3(
+            images=tf.cast(images, tf.float32),
+            transforms=transforms,
+            output_shape=self.size,
+            fill_value=0.0,
+            interpolation="BILINEAR" if recipe.zoom or recipe.rotation else "NEAREST",
+            fill_mode="REFLECT",
+        )
+        images = tf.ensure_shape(images, (count, *self.size, channels))
+        if recipe.color_jitter:
+            images += self._jitter.offsets(tf.ensure_shape(colours, (count, channels)))
+        if recipe.cutout:
+            holes = tf.ensure_shape(holes, (count, 2))
+            past = [tf.range(side) - holes[:, axis, None] for axis, side in enumerate(self.size)]
+            rows, columns = ((0 <= distance) & (distance < recipe.cutout) for distance in past)  # noqa: SIM300
+            inside = rows[:, :, None, None] & columns[:, None, :, None]
+            images = tf.where(inside, tf.reduce_mean(images, (1, 2), keepdims=True), images)
+        if self.small_steps:
+            full = images
+            small = functools.partial(tf.image.resize, full, small_size(self.size), antialias=True)
+            images = tf.cond(step < self.small_steps, small, lambda: full)
+        return images, tf.ensure_shape(labels, (count,)), tf.ensure_shape(weights, (count,))
+
+
+def plain_batches(split: Split, batch_size: int) -> tf.data.Dataset:
+    """A split as it is, for validation."""
+
+    def batch(start: Tensor) -> tuple[Tensor, Tensor]:
+        rows = tf.range(start, tf.minimum(start + batch_size, len(split)))
+        images = tf.numpy_function(split.images, [rows], tf.uint8)
+        images = tf.ensure_shape(images, (None, *split.store.shape[1:]))
+        return tf.cast(images, tf.float32), tf.gather(split.labels, rows)
+
+    return tf.data.Dataset.range(0, len(split), batch_size).map(batch)

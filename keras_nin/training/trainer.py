@@ -1,0 +1,136 @@
+"""Runs a job in a folder, from wherever it last got to."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_nin.common import PathLike
+from keras_nin.data.sources import DataLike, load_dataset
+from keras_nin.inference.metrics import probabilities_of, score
+from keras_nin.models.inspection import read_keras_file
+from keras_nin.models.registry import ModelLike
+from keras_nin.training import run_folder
+from keras_nin.training.callbacks import Progress, Steward, TrainingDiverged
+from keras_nin.training.curves import plot_curves
+from keras_nin.training.hardware import describe_hardware, make_strategy
+from keras_nin.training.job import Job
+from keras_nin.training.presets import RecipeLike
+from keras_nin.training.run_folder import read_json, write_json
+
+
+def train(
+    model: ModelLike = "nin",
+    data: DataLike = "cifar10",
+    out: PathLike | None = None,
+    recipe: RecipeLike = "fast",
+    *,
+    replicas: int | None = None,
+    verbose: bool = True,
+    **changes: Any,
+) -> keras.Model:
+    """Train, and return the plain float32 model. `model.history.history` has the curves. Test data is never read.
+
+    Args:
+        model: `"family"` or `"family:variant"` trains a new network. A model or a `.keras` file is copied and trained
+            on from its weights.
+        data: a TFDS name or a folder of class folders.
+        out: the run folder. Calling again goes on from the last whole epoch. `None` keeps nothing.
+        recipe: `"fast"`, `"paper"`, a `Recipe` or a JSON file.
+        replicas: how many devices to mirror over. The default is all the GPUs.
+        verbose: show progress on standard error.
+        **changes: fields of the recipe, such as `epochs`.
+
+    Example:
+        >>> model = keras_nin.train("fastnin", "cifar10", "runs/first", epochs=6)  # doctest: +SKIP
+    """
+    strategy = make_strategy(replicas)
+    with working_folder(out, "run.json") as folder:
+        return run_job(Job.create(model, load_dataset(data), recipe, **changes), folder, strategy, verbose)
+
+
+@contextmanager
+def working_folder(out: PathLike | None, marker: str) -> Iterator[Path]:
+    if out is None:
+        with tempfile.TemporaryDirectory() as temporary:
+            yield Path(temporary)
+    else:
+        run_folder.check_usable(out, marker)  # Before the data is decoded, which can take minutes.
+        yield Path(out)
+
+
+def run_job(
+    job: Job,
+    folder: Path,
+    strategy: tf.distribute.Strategy,
+    verbose: bool,
+    origin: str | None = None,
+) -> keras.Model:
+    """`origin` is for fine-tuning: it names where `job.start` came from, and lets it win if training does not help."""
+    identity = {**job.identity(), **({"model": origin} if origin else {})}
+    with run_folder.locked(folder):
+        run_folder.claim(folder, "run.json", identity)
+        if not (folder / "result.json").exists():  # It is written last.
+            write_json(folder / "recipe.json", identity["recipe"])
+            _train(job, folder, strategy, verbose, start_competes=bool(origin))
+        (folder / "state.npz").unlink(missing_ok=True)
+    model = read_keras_file(folder / "model.keras")
+    model.history = keras.callbacks.History()
+    model.history.history = read_json(folder / "history.json")
+    return model
+
+
+def _train(job: Job, folder: Path, strategy: tf.distribute.Strategy, verbose: bool, start_competes: bool) -> None:
+    learner = job.learner(strategy)
+    job.compile(learner, strategy)
+    variables = [*learner.network.variables, *learner.optimizer.variables]
+    history = run_folder.restore_state(folder, variables)
+
+    def publish_history() -> None:
+        write_json(folder / "history.json", history)
+        plot_curves(history, folder / "curves.png")
+
+    def save() -> None:
+        run_folder.save_state(folder, variables, history)
+        write_json(folder / "history.json", history)
+
+    steward, first_epoch = Steward(job.recipe, history, save), len(history.get("loss", ()))
+    try:
+        if steward.is_done:
+            learner.optimizer.finalize_variable_values(learner.network.trainable_weights)
+        else:
+            job.fit(learner, [steward, *([Progress(first_epoch)] if verbose else [])], first_epoch)
+    except TrainingDiverged as error:
+        if not run_folder.restore_state(folder, variables):
+            raise
+        publish_history()
+        run_folder.save_model(folder, job.finish(learner.network)[0])
+        raise TrainingDiverged(f"{error} {folder / 'model.keras'} is from epoch {len(history['loss'])}.") from None
+
+    publish_history()
+    candidates = {"trained": job.finish(learner.network)}
+    if start_competes and job.validation:
+        candidates["start"] = job.finish(job.start)
+    scores = {
+        name: score(probabilities_of(model, job.validation), job.validation.labels) if job.validation else {}
+        for name, (model, _) in candidates.items()
+    }
+    kept = min(scores, key=lambda name: scores[name].get("loss", 0))
+    model, temperature = candidates[kept]
+    run_folder.save_model(folder, model)
+    result = {
+        **{f"val_{key}": value for key, value in scores[kept].items()},
+        **({"head_only_val_accuracy": scores["start"]["accuracy"], "kept": kept} if "start" in scores else {}),
+        "temperature": temperature,
+        "epochs": len(history["loss"]),
+        "seconds": round(sum(history["seconds"]), 1),
+        "training_flops": job.flops(len(history["loss"])),
+        "precision": job.precision,
+        "replicas": strategy.num_replicas_in_sync,
+        "hardware": describe_hardware(),
+    }
+    write_json(folder / "result.json", result)

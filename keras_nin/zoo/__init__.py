@@ -1,0 +1,1 @@
+"""Checkpoint records, verified loading, and the reader of Caffe files."""

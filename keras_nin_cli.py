@@ -1,0 +1,139 @@
+"""The `keras-nin` command's arguments. This lives outside the package so that `--help` does not wait for TensorFlow."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+MODEL = "family:checkpoint, a .keras file or a run folder"
+DATA = "a TFDS name, or a folder of class folders"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """NAME=VALUE, where the value is JSON or else a word."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        return name.replace("-", "_"), json.loads(value)
+    except ValueError:
+        return name.replace("-", "_"), {"True": True, "False": False, "None": None}.get(value, value)
+
+
+def add_pictures(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="PICTURE", help="picture files, or folders of them")
+    parser.add_argument("--sample", action="store_true", help="use the sample photograph of a cat")
+
+
+def add_training(parser: argparse.ArgumentParser, data: str | None = None) -> None:
+    parser.add_argument("--data", default=data, required=not data, help=DATA + (f" (default {data})" if data else ""))
+    parser.add_argument("--out", required=True, help="the run folder; the same command again goes on from it")
+    parser.add_argument("--recipe", help="fast, paper, or a JSON file such as a run's recipe.json")
+    parser.add_argument("--epochs", type=int, help="the default depends on the size of the data")
+    parser.add_argument("--batch-size", type=int, help="over all the replicas together")
+    parser.add_argument("--learning-rate", type=float)
+    parser.add_argument("--weight-decay", type=float)
+    parser.add_argument("--optimizer", help="muon, or the name of a Keras optimiser")
+    parser.add_argument("--image-size", type=int, help="the side that pictures are scaled to")
+    parser.add_argument("--validation", type=float, help="the share, or the number, of training images to hold out")
+    parser.add_argument("--precision", help="auto, float32, mixed_bfloat16 or mixed_float16")
+    parser.add_argument("--seed", type=int)
+    parser.add_argument("--replicas", type=int, help="devices to mirror over (default all GPUs); CPU ones if no GPU")
+    many: dict[str, Any] = {"type": assignment, "action": "append", "default": [], "metavar": "NAME=VALUE"}
+    parser.add_argument("--set", **many, help="any other field of the recipe, such as cutout=8")
+    parser.add_argument("--option", **many, help="an architecture option, such as kernel_sizes=[3,3,3]")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = Parser(prog="keras-nin", description="Network in Network and its relatives: small image classifiers.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, model: str | None = None, kinds: str = MODEL) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument("--json", action="store_true", help="print one JSON object a line")
+        if model:
+            sub.add_argument("--model", default=model, help=f"{kinds} (default {model})")
+        return sub
+
+    command("list", "list the shipped checkpoints")
+
+    sub = command("predict", "classify pictures", "nin:cifar10")
+    add_pictures(sub)
+    sub.add_argument("--top", type=int, default=3, help="labels for each picture (default 3)")
+
+    sub = command("explain", "draw where a model finds its evidence", "nin:cifar10")
+    add_pictures(sub)
+    sub.add_argument("--out", default="explained", help="a folder, or a .png for one picture (default explained)")
+    sub.add_argument("--label", help="the class to show (default the likeliest)")
+    sub.add_argument("--all-classes", action="store_true", help="draw the paper's figure of every class's map")
+    sub.add_argument("--overwrite", action="store_true", help="replace existing files")
+
+    sub = command("evaluate", "measure accuracy on labelled data")
+    sub.add_argument("--model", action="append", help=f"{MODEL} (default nin:cifar10); repeat it for an ensemble")
+    sub.add_argument("--data", help=f"{DATA} (default the checkpoint's own)")
+    sub.add_argument("--split", help="test, validation or train (default the first that exists)")
+    sub.add_argument("--views", default="one", choices=("one", "mirror", "ten_crop"), help="default one")
+    sub.add_argument("--confusion", metavar="FILE.png", help="draw the confusion matrix")
+    sub.add_argument("--overwrite", action="store_true", help="replace an existing file")
+
+    new = "family or family:variant for a new network, or a .keras file to train on"
+    add_training(command("train", "train a network", "nin", new), "cifar10")
+    add_training(command("finetune", "adapt a checkpoint to your own pictures", "fastnin:cifar100"))
+
+    sub = command("tune", "search kernel sizes and weight decay", "nin", "family or family:variant")
+    add_training(sub)
+    sub.add_argument("--trials", type=int, default=20, help="default 20")
+    sub.add_argument("--search", default="bayesian", choices=("bayesian", "hyperband", "random"))
+    sub.add_argument("--also", nargs="+", default=(), choices=("learning_rate", "dropout"), help="search these too")
+
+    sub = command("export", "write a model for TF Serving, LiteRT or ONNX Runtime", "nin:cifar10")
+    sub.add_argument("--out", required=True, help="the base folder of a SavedModel, or else the file")
+    sub.add_argument("--format", choices=("savedmodel", "litert", "onnx"), help="the default follows --out's suffix")
+    sub.add_argument("--int8", action="store_true", help="quantise, for LiteRT and ONNX")
+    sub.add_argument("--data", help="what --int8 calibrates on (default the checkpoint's own dataset)")
+    sub.add_argument("--overwrite", action="store_true", help="replace an existing file")
+    return parser
+
+
+def import_quietly() -> Any:
+    """TensorFlow's start-up messages come from C++ before any log level applies, so they are cut off at the descriptor."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as null:
+            os.dup2(null.fileno(), 2)
+            from keras_nin.cli import commands
+
+            commands.warm_up()
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    return commands
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = make_parser().parse_args(argv, argparse.Namespace(argv=list(argv)))
+    try:
+        return int(getattr(import_quietly(), f"run_{arguments.command}")(arguments) or 0)
+    except BrokenPipeError:  # As in `keras-nin predict ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except (ValueError, OSError, ArithmeticError, ImportError) as error:
+        print(f"keras-nin: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("keras-nin: interrupted", file=sys.stderr)
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
