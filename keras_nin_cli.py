@@ -4,7 +4,8 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 MODEL = "family:checkpoint, a .keras file or a run folder"
@@ -85,7 +86,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     new = "family or family:variant for a new network, or a .keras file to train on"
     add_training(command("train", "train a network", "nin", new), "cifar10")
-    add_training(command("finetune", "adapt a checkpoint to your own pictures", "fastnin:cifar100"))
+
+    sub = command("finetune", "adapt a checkpoint to your own pictures", "fastnin:cifar100")
+    add_training(sub)
+    sub.add_argument("--solver", default="lbfgs", choices=("lbfgs", "cg"), help="fits the new head (default lbfgs)")
 
     sub = command("tune", "search kernel sizes and weight decay", "nin", "family or family:variant")
     add_training(sub)
@@ -102,20 +106,29 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def import_quietly() -> Any:
-    """TensorFlow's start-up messages come from C++ before any log level applies, so they are cut off at the descriptor."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    stderr = os.dup(2)
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop all output at the descriptors, which is the only way to stop what TensorFlow prints from C++."""
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     try:
         with open(os.devnull, "w") as null:
-            os.dup2(null.fileno(), 2)
-            from keras_nin.cli import commands
-
-            commands.warm_up()
+            for descriptor in saved:
+                os.dup2(null.fileno(), descriptor)
+            yield
     finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+        sys.stdout.flush()
+        for descriptor, copy in saved.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)
+
+
+def import_quietly() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with silenced():
+        from keras_nin.cli import commands
+
+        commands.warm_up()
     return commands
 
 

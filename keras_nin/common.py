@@ -1,5 +1,6 @@
 """The few names that every part of the package uses."""
 
+import importlib
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -44,3 +45,10 @@ def atomic(path: PathLike) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(f"This needs {error.name}. Install keras_nin with its [{extra}] extra.") from None

@@ -1,6 +1,7 @@
 """Each command is a thin call to the function that does the job. One that returns 1 has failed in part."""
 
 import dataclasses
+import itertools
 import logging
 import shlex
 import warnings
@@ -12,11 +13,14 @@ import tensorflow as tf
 
 import keras_nin
 from keras_nin.cli.output import complain, emit, report_lines, table
-from keras_nin.common import check_new
+from keras_nin.common import atomic, check_new
 from keras_nin.data.images import UnreadablePicture
 from keras_nin.inference.confusion import plot_confusion
+from keras_nin.inference.pictures import each_picture
 from keras_nin.inference.prediction import stream_predictions
+from keras_nin.serving.saved_model import serving_commands
 from keras_nin.training.run_folder import read_json
+from keras_nin_cli import silenced
 
 
 def warm_up() -> None:
@@ -60,6 +64,41 @@ def run_predict(arguments: Namespace) -> int:
     return failed
 
 
+def _explanation_paths(files: list[str], out: Path) -> list[Path]:
+    if out.suffix.lower() in (".png", ".jpg", ".jpeg"):
+        if len(files) > 1:
+            raise ValueError(f"--out {out} is one file, and there are {len(files)} pictures. Name a folder.")
+        return [out]
+    paths: dict[str, Path] = {}
+    for file in files:  # Pictures in different folders may share a name, and some disks ignore case.
+        names = (f"{Path(file).stem}{f'-{number}' if number > 1 else ''}.png" for number in itertools.count(1))
+        name = next(name for name in names if name.casefold() not in paths)
+        paths[name.casefold()] = out / name
+    return list(paths.values())
+
+
+def run_explain(arguments: Namespace) -> int:
+    files, failed = list(each_picture(_pictures(arguments))), False
+    paths, sources = _explanation_paths(files, Path(arguments.out)), {Path(file).resolve() for file in files}
+    for path in paths:
+        if path.resolve() in sources:
+            raise ValueError(f"{path} is one of the pictures to explain. Choose another --out.")
+        check_new(path, arguments.overwrite)
+    model = keras_nin.load_model(arguments.model)
+    for file, path in zip(files, paths, strict=True):
+        try:
+            found = keras_nin.explain(model, file, arguments.label, arguments.all_classes)
+        except UnreadablePicture as error:
+            complain(error)
+            failed = True
+            continue
+        with atomic(path) as partial:
+            found.image.save(partial, compress_level=1)
+        value = {"file": file, "label": found.label, "probability": found.probability, "box": found.box}
+        emit(arguments, {**value, "out": str(path)}, f"{file}: {found.label} {found.probability:.1%}, wrote {path}")
+    return failed
+
+
 def run_evaluate(arguments: Namespace) -> None:
     if arguments.confusion:
         check_new(arguments.confusion, arguments.overwrite)
@@ -91,3 +130,29 @@ def run_train(arguments: Namespace) -> None:
     result, wrote = _finished(arguments, "result.json")
     accuracy = [f"validation accuracy {result['val_accuracy']:.2%}"] if "val_accuracy" in result else []
     emit(arguments, result, *accuracy, wrote)
+
+
+def run_finetune(arguments: Namespace) -> None:
+    keras_nin.finetune(**_training(arguments), solver=arguments.solver)
+    report, wrote = _finished(arguments, "report.json")
+    emit(arguments, report, *report_lines(report), "", wrote)
+
+
+def run_tune(arguments: Namespace) -> None:
+    search = {"trials": arguments.trials, "search": arguments.search, "also": arguments.also}
+    if keras_nin.tune(**_training(arguments), **search):
+        result, wrote = _finished(arguments, "result.json")
+        rows = [(name, f"{value:.4g}") for name, value in result.items() if isinstance(value, int | float)]
+        emit(arguments, result, *table(rows), wrote)
+
+
+def run_export(arguments: Namespace) -> None:
+    options = {name: getattr(arguments, name) for name in ("format", "int8", "data", "overwrite")}
+    with silenced():  # The converters print their workings.
+        done = keras_nin.export(arguments.model, arguments.out, **options)
+    value = {**dataclasses.asdict(done), "path": str(done.path)}
+    lines = [f"wrote {done.path}: {done.agreement:.1%} of labels agree with Keras, within {done.difference:.1e}"]
+    if done.format == "savedmodel":
+        value["serve"], value["request"] = serving_commands(done.path.parent)
+        lines += ["serve it with:", f"  {value['serve']}", "and ask it with:", f"  {value['request']}"]
+    emit(arguments, value, *lines)

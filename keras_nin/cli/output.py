@@ -39,4 +39,8 @@ def report_lines(report: dict[str, Any]) -> list[str]:
     shown = len(names) if len(names) <= MOST_IN_A_MATRIX else 0
     header = ["true class", "accuracy", *(f"as {name[:8]}" for name in names[:shown])]
     counts = dict(zip(names, report["confusion"], strict=True))
-    return [headline, "", *table([header, *([x, f"{share:.1%}", *counts[x][:shown]] for x, share in per_class.items())])]
+    return [
+        headline,
+        "",
+        *table([header, *([x, f"{share:.1%}", *counts[x][:shown]] for x, share in per_class.items())]),
+    ]

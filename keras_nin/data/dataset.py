@@ -100,6 +100,10 @@ class Dataset:
         """Whether the classes are digits or letters, which a mirror turns into something else."""
         return all(len(name) == 1 for name in self.class_names)
 
+    def check_trainable(self) -> None:
+        if len(self.class_names) < 2:
+            raise ValueError(f"{self.name} has only the class {self.class_names[0]!r}. Training needs at least two.")
+
     def for_training(self, frame: Frame, validation: float | None, seed: int) -> tuple[Split, Split]:
         """The images to train on and those to validate on.
 

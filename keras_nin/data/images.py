@@ -32,6 +32,11 @@ class Frame:
     channels: int = 3
     crop: float | None = None
 
+    @property
+    def needed(self) -> int | None:
+        """The side of the smallest picture that has all the detail that the frame can hold."""
+        return round(max(self.size) / (self.crop or 1)) if self.size else None
+
     def box(self, height: int, width: int) -> tuple[float, float, float, float]:
         """The (left, top, right, bottom) of the part of a picture that is kept."""
         if not self.crop or not self.size:
@@ -49,7 +54,7 @@ class Frame:
 
 def read_image(path: PathLike, frame: Frame) -> np.ndarray:
     """The picture in a file, upright and in its frame, as uint8 shaped (height, width, channels)."""
-    return fit(open_image(path, frame.size and round(max(frame.size) / (frame.crop or 1))), frame)
+    return fit(open_image(path, frame.needed), frame)
 
 
 def open_image(path: PathLike, needed: int | None = None) -> Image.Image:

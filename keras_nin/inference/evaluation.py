@@ -12,7 +12,7 @@ from keras_nin.data.images import Frame
 from keras_nin.data.sources import DataLike, load_dataset
 from keras_nin.inference.metrics import run_batched, score
 from keras_nin.models.inspection import class_names_of, frame_of
-from keras_nin.models.registry import ModelLike, checkpoint_named, load_model
+from keras_nin.models.registry import ModelLike, load_model, own_dataset
 from keras_nin.models.scores import resolve_names
 from keras_nin.preprocessing import TenCrop
 
@@ -30,7 +30,7 @@ def evaluate(
 
     Args:
         model: a model, `family:checkpoint`, a `.keras` file, or a list of them.
-        data: a TFDS name or a folder of class folders. A checkpoint's name implies its own dataset.
+        data: a TFDS name or a folder of class folders. A checkpoint implies its own dataset.
         split: the default is the first that exists of `"test"`, `"validation"` and `"train"`.
         views: `"one"`, or the mean over `"mirror"` or `"ten_crop"` views.
         class_names: for a model that carries none. Without any, the data's classes are taken in order.
@@ -48,10 +48,8 @@ def evaluate(
     if not given:
         raise ValueError("`model` is an empty list.")
     models = [load_model(item) for item in given]  # type: ignore[arg-type]
-    if data is None:
-        if not (checkpoint := checkpoint_named(given[0])):  # type: ignore[arg-type]
-            raise ValueError("Say what to evaluate on: --data (`data=`) is a TFDS name or a folder of class folders.")
-        data = checkpoint.dataset
+    if not (data := data or own_dataset(models[0])):
+        raise ValueError("Say what to evaluate on: --data (`data=`) is a TFDS name or a folder of class folders.")
     dataset = load_dataset(data)
     split = {"val": "validation"}.get(split or "", split)
     split = split or next(name for name in ("test", "validation", "train") if name in dataset.readers)
@@ -72,7 +70,9 @@ def evaluate(
 def report(probabilities: np.ndarray, labels: np.ndarray, names: list[str]) -> dict[str, Any]:
     confusion = np.zeros((len(names),) * 2, int)
     np.add.at(confusion, (labels, probabilities.argmax(1)), 1)
-    per_class = {name: float(row[i] / row.sum()) for i, (name, row) in enumerate(zip(names, confusion, strict=True)) if row.any()}
+    per_class = {
+        name: float(row[i] / row.sum()) for i, (name, row) in enumerate(zip(names, confusion, strict=True)) if row.any()
+    }
     details = {"class_names": names, "per_class_accuracy": per_class, "confusion": confusion.tolist()}
     return {**score(probabilities, labels), "images": len(labels), **details}
 

@@ -69,7 +69,9 @@ def top(x: Tensor, variant: Variant, options: Options, **classifier: Any) -> Ten
     own, bias = _initialised(options, unit_bias=True)
     x, kernel = family.flatten(x), family.kernel_options(own)
     for number, units in enumerate(family.scaled(DENSE, options), 6):
-        x = layers.DropConnect(units, 0.0, options["activation"], bias_initializer=bias, name=f"fc{number}", **kernel)(x)
+        x = layers.DropConnect(units, 0.0, options["activation"], bias_initializer=bias, name=f"fc{number}", **kernel)(
+            x
+        )
         x = family.dropout(x, options["dropout"], f"dropout{number}")
     return layers.DenseClassifier(**family.class_layer_options(own), **classifier)(x)
 

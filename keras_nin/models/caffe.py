@@ -17,7 +17,7 @@ from keras_nin.zoo.caffe import read_caffemodel
 
 
 def import_caffe(path: PathLike, data: DataLike = "cifar10", class_names: Sequence[str] | None = None) -> keras.Model:
-    """Turn the `.caffemodel` of the authors' CIFAR-10 NIN, their ImageNet NIN or BVLC's AlexNet into a model of raw RGB.
+    """Make a model of raw RGB pixels from the authors' CIFAR-10 or ImageNet NIN, or from BVLC's AlexNet.
 
     The network is known by its weights' shapes. The CIFAR-10 file does not hold its ZCA matrix, so that is fitted
     again to the training split of `data`, which also names the classes. The ImageNet networks do not use `data`.
@@ -47,7 +47,9 @@ def import_caffe(path: PathLike, data: DataLike = "cifar10", class_names: Sequen
 def _assign(model: keras.Model, blobs: list[tuple[np.ndarray, np.ndarray]], bgr: bool, path: PathLike) -> None:
     dense = [x.dense if isinstance(x, layers.DenseClassifier) else x for x in model.layers]
     dense = [layer for layer in dense if isinstance(layer, layers.DropConnect)]
-    for index, (layer, (kernel, bias)) in enumerate(zip(itertools.chain(convolutions(model), dense), blobs, strict=True)):
+    for index, (layer, (kernel, bias)) in enumerate(
+        zip(itertools.chain(convolutions(model), dense), blobs, strict=True)
+    ):
         if kernel.size != np.prod(layer.kernel.shape):
             raise ValueError(f"Layer {index + 1} of {path} is shaped {kernel.shape}, which {model.name} does not fit.")
         if dense and layer is dense[0]:

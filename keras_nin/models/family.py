@@ -71,9 +71,7 @@ def kernel_options(options: Options) -> Options:
     return {"kernel_initializer": options["kernel_initializer"], "kernel_regularizer": regularizer}
 
 
-def mlpconv(
-    widths: Sequence[int], kernel_size: int, options: Options, name: str, **arguments: Any
-) -> layers.MLPConv:
+def mlpconv(widths: Sequence[int], kernel_size: int, options: Options, name: str, **arguments: Any) -> layers.MLPConv:
     shared = {"activation": options.get("activation"), "batch_norm": options["batch_norm"], **kernel_options(options)}
     return layers.MLPConv(scaled(widths, options), kernel_size, name=name, **{**shared, **arguments})
 

@@ -1,5 +1,6 @@
 """What can be read off any Keras model, ours or one that a user built on ours."""
 
+import hashlib
 import math
 import zipfile
 from collections.abc import Iterator
@@ -36,6 +37,12 @@ def walk(layer: keras.Layer) -> Iterator[keras.Layer]:
 def find_layer(model: keras.Model, kind: type) -> Any:
     """The last layer of a kind, or `None`."""
     return next((layer for layer in reversed(list(walk(model))) if isinstance(layer, kind)), None)
+
+
+def blueprint_of(model: keras.Model) -> dict[str, Any]:
+    """The `family`, `variant` and `options` of one of our models, or nothing."""
+    pixels = find_layer(model, layers.Pixels)
+    return pixels.built_from if pixels else {}
 
 
 def convolutions(layer: keras.Layer) -> list[Convolution]:
@@ -83,6 +90,10 @@ def frame_of(model: keras.Model) -> Frame:
 
 def named_weights(model: keras.Model) -> dict[str, np.ndarray]:
     return {f"{layer.name}/{i}": weight.numpy() for layer in model.layers for i, weight in enumerate(layer.weights)}
+
+
+def weights_digest(model: keras.Model) -> str:
+    return hashlib.sha256(b"".join(weight.tobytes() for weight in model.get_weights())).hexdigest()[:12]
 
 
 def count_macs(model: keras.Model) -> int:

@@ -16,6 +16,25 @@ def copy_weights(old: keras.Layer, new: keras.Layer) -> None:
     new.set_weights(old.get_weights())
 
 
+def retrace(model: keras.Model, call: Callable[..., Any], input_shape: Sequence[int | None]) -> keras.Model:
+    """A model with the same graph, nested models included, in which `call(layer, *args)` stands for each layer."""
+
+    def visit(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(layer, keras.Model):
+            return call(layer, *args, **kwargs) if isinstance(layer, keras.Layer) else layer(*args, **kwargs)
+        [source] = keras.tree.flatten(args[0] if args else kwargs.pop("inputs"))
+        return retrace(layer, call, source.shape[1:])(source, **kwargs)
+
+    x = inputs = keras.Input(tuple(input_shape), dtype="float32", name=model.inputs[0].name)
+    if isinstance(model, keras.Sequential):
+        for layer in model.layers:
+            x = visit(layer, x)
+    else:
+        bare = keras.Model(model.inputs[0], model.outputs[0])  # Cloning would compile a compiled model again.
+        x = keras.models.clone_model(bare, inputs, lambda layer: layer, visit).outputs[0]
+    return keras.Model(inputs, x, name=model.name)
+
+
 def rebuild(
     model: keras.Model,
     edit: Callable[[keras.Layer], Config] = lambda layer: {},
@@ -23,37 +42,20 @@ def rebuild(
     precision: str = "float32",
     input_shape: Sequence[int | None] | None = None,
 ) -> keras.Model:
-    """An uncompiled copy of a functional or sequential model, nested ones included.
+    """An uncompiled copy of a functional or sequential model.
 
     `edit` gives the changes to a layer's config, and `transfer` moves its weights to the copy. `precision` is a Keras
     dtype policy, which no global setting overrides.
     """
     copies: dict[keras.Layer, keras.Layer] = {}
 
-    def copy(layer: keras.Layer) -> keras.Layer:
+    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         if layer not in copies:
             copies[layer] = type(layer).from_config({**layer.get_config(), "dtype": precision, **edit(layer)})
-        return copies[layer]
-
-    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(layer, keras.Model):
-            source = args[0] if args else kwargs.pop("inputs")
-            return copy_model(layer, keras.tree.flatten(source)[0].shape[1:])(source, **kwargs)
-        return (copy(layer) if isinstance(layer, keras.Layer) else layer)(*args, **kwargs)
-
-    def copy_model(original: keras.Model, shape: Sequence[int | None]) -> keras.Model:
-        x = inputs = keras.Input(tuple(shape), dtype="float32", name=original.inputs[0].name)
-        if isinstance(original, keras.Sequential):
-            for layer in original.layers:
-                x = call(layer, x)
-        else:
-            tensors = keras.tree.pack_sequence_as(original.input, [inputs])
-            bare = keras.Model(original.input, original.output)  # Cloning would compile a compiled model again.
-            x = keras.models.clone_model(bare, tensors, lambda layer: layer, call).output
-        return keras.Model(inputs, x, name=original.name, trainable=True)
+        return copies[layer](*args, **kwargs)
 
     own_shape = input_shape_of(model)
-    result = copy_model(model, input_shape or own_shape)
+    result = retrace(model, call, input_shape or own_shape)
     for old, new in copies.items():
         transfer(old, new)
         new.trainable = old.trainable

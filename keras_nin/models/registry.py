@@ -9,7 +9,7 @@ from keras_nin.common import PathLike
 from keras_nin.models import alexnet, convnet, fast_nin, maxout_net, min, nin
 from keras_nin.models.construct import construct
 from keras_nin.models.family import Family
-from keras_nin.models.inspection import read_keras_file
+from keras_nin.models.inspection import blueprint_of, class_names_of, read_keras_file
 from keras_nin.zoo.checkpoints import Checkpoint, list_weights
 
 ModelLike: TypeAlias = keras.Model | PathLike
@@ -51,3 +51,9 @@ def load_model(model: ModelLike) -> keras.Model:
         return read_keras_file(path)
     shipped = ", ".join(checkpoint.id for checkpoint in list_weights())
     raise ValueError(f"{str(model)!r} is neither a .keras file nor one of the checkpoints: {shipped}")
+
+
+def own_dataset(model: keras.Model) -> str | None:
+    """The dataset of the checkpoint that a model has its family and class names from."""
+    family, names = blueprint_of(model).get("family", ""), class_names_of(model)
+    return next((record.dataset for record in list_weights(family) if record.class_names == names), None)

@@ -20,7 +20,7 @@ class TrainingDiverged(ArithmeticError):
 
 
 class Steward(keras.callbacks.Callback):
-    """Keeps the history, stops a run that diverges, follows the plateau schedule, and calls `save` after good epochs."""
+    """Keeps the history, stops a run that diverges, drops the rate on plateaus, and calls `save` each good epoch."""
 
     def __init__(self, recipe: Recipe, history: History, save: Callable[[], None] = lambda: None) -> None:
         super().__init__()

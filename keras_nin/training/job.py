@@ -1,6 +1,5 @@
 """One piece of training, with everything decided: the starting network, the images and the recipe."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +17,16 @@ from keras_nin.models.adaptation import adapt_preprocessing
 from keras_nin.models.arguments import as_json
 from keras_nin.models.construct import construct
 from keras_nin.models.family import Family
-from keras_nin.models.inspection import any_size, class_names_of, count_macs, find_layer, frame_of, input_shape_of, walk
+from keras_nin.models.inspection import (
+    any_size,
+    blueprint_of,
+    class_names_of,
+    count_macs,
+    frame_of,
+    input_shape_of,
+    walk,
+    weights_digest,
+)
 from keras_nin.models.rebuild import rebuild
 from keras_nin.models.registry import ModelLike, load_model, parse_name
 from keras_nin.models.scores import as_probabilities, class_count, output_kind
@@ -51,8 +59,7 @@ class Job:
 
     @classmethod
     def create(cls, model: ModelLike, dataset: Dataset, recipe: RecipeLike, **changes: Any) -> "Job":
-        if len(dataset.class_names) < 2:
-            raise ValueError(f"{dataset.name} has only the class {dataset.class_names[0]!r}. Training needs two.")
+        dataset.check_trainable()
         if named := parse_name(model):
             family, variant = named[0], named[1] or _variant_for(named[0], dataset)
             if variant not in family.variants:
@@ -61,8 +68,7 @@ class Job:
             start = _new_network(family, variant, dataset, recipe)
         else:
             start = load_model(model)
-            pixels = find_layer(start, layers.Pixels)
-            blueprint = pixels.built_from if pixels else {}
+            blueprint = blueprint_of(start)
             recipe = find_recipe(recipe, blueprint.get("family"), blueprint.get("variant"))
             if changes.get("options"):
                 raise ValueError("`options` shape a new network, so they need a name such as 'nin', not a built model.")
@@ -90,6 +96,8 @@ class Job:
 
     def learner(self, strategy: tf.distribute.Strategy) -> Learner:
         """The network to train, rich and in the recipe's precision."""
+        if (self.recipe.batch_size or 0) % (replicas := strategy.num_replicas_in_sync):
+            raise ValueError(f"batch_size={self.recipe.batch_size} must be a multiple of the {replicas} replicas.")
         keras.utils.set_random_seed(self.recipe.seed)
         kind, network = output_kind(self.start), self.start
         if self.recipe.rich:
@@ -111,8 +119,6 @@ class Job:
 
     def compile(self, learner: Learner, strategy: tf.distribute.Strategy) -> None:
         assert self.recipe.batch_size and self.recipe.epochs
-        if self.recipe.batch_size < (replicas := strategy.num_replicas_in_sync) or self.recipe.batch_size % replicas:
-            raise ValueError(f"batch_size={self.recipe.batch_size} must be a multiple of the {replicas} replicas.")
         steps = len(self.train) // self.recipe.batch_size * self.recipe.epochs
         with strategy.scope():
             optimizer = make_optimizer(self.recipe, steps, learner.head, self.precision)
@@ -166,11 +172,8 @@ class Job:
 
     def identity(self) -> dict[str, Any]:
         """What must match for a run to go on in a folder."""
-        digest = hashlib.sha256()
-        for weight in () if self.fresh else self.start.weights:
-            digest.update(np.ascontiguousarray(weight.numpy()).data)
         return {
-            "model": self.start.name if self.fresh else f"weights {digest.hexdigest()[:12]}",
+            "model": self.start.name if self.fresh else f"weights {weights_digest(self.start)}",
             "recipe": as_json(self.recipe.to_dict()),
             "classes": self.dataset.class_names,
             "data": f"{self.train.fingerprint()} and {self.validation.fingerprint()}",

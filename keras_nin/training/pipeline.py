@@ -1,4 +1,4 @@
-"""Training batches. Each is a function of the seed and the step alone, so a resumed run sees what an unbroken one does."""
+"""Training batches. Each depends on the seed and the step alone, so a resumed run sees the same ones."""
 
 import functools
 
@@ -34,7 +34,9 @@ class Pipeline:
         self.small_steps = int(self.steps * recipe.small_share)
         self._weights = class_weights(split.labels, recipe.balance)
         self._mirrored = np.random.default_rng([recipe.seed, 0]).random(len(split)) < 0.5
-        self._order = functools.lru_cache(2)(lambda n: np.random.default_rng([recipe.seed, 1, n]).permutation(len(split)))
+        self._order = functools.lru_cache(2)(
+            lambda n: np.random.default_rng([recipe.seed, 1, n]).permutation(len(split))
+        )
         if recipe.color_jitter:
             self._jitter = PCAColorJitter(recipe.color_jitter)
             self._jitter.adapt(split.sample(500).batches(50))
@@ -56,7 +58,7 @@ class Pipeline:
         return images, self.split.labels[rows], self._weights[rows], self._transforms(rng, mirrored), holes, colours
 
     def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
-        """For each image, the affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
+        """Each image's affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
         recipe, count = self.recipe, len(mirrored)
         size, stored = np.array(self.size[::-1]), np.array(self.split.store.shape[2:0:-1])
         scale = 1 - recipe.zoom * (0.75 * rng.random((count, 1)) + 0.25 * rng.random((count, 2)))

@@ -8,6 +8,8 @@ from keras_nin.training.recipe import Recipe
 
 RecipeLike: TypeAlias = Recipe | PathLike
 
+FINETUNE = Recipe(learning_rate=0.015, weight_decay=0.02, zoom=0.4, balance=True)
+
 SGD = Recipe(
     rich=False,
     optimizer="sgd",

@@ -29,9 +29,9 @@ def read_json(path: Path) -> Any:
 def check_usable(out: PathLike, marker: str) -> None:
     """Refuse a folder that holds anything but our own kind of work."""
     folder = Path(out)
-    if folder.exists() and not (folder / marker).exists():
-        if not folder.is_dir() or any(not entry.name.startswith(".") for entry in folder.iterdir()):
-            raise FileExistsError(f"{folder} exists and has no {marker}. Choose a new or empty folder.")
+    in_use = folder.is_file() or any(not entry.name.startswith(".") for entry in folder.glob("*"))
+    if in_use and not (folder / marker).exists():
+        raise FileExistsError(f"{folder} exists and has no {marker}. Choose a new or empty folder.")
 
 
 def claim(folder: Path, marker: str, identity: dict[str, Any]) -> None:

@@ -41,7 +41,7 @@ def make_schedule(recipe: Recipe, peak: float, steps: int) -> Any:
 def plateaus(accuracies: Sequence[float], patience: int) -> int:
     """How many times training accuracy has gone `patience` epochs without a new best.
 
-    It is worked out from the history, so a resumed run needs no further state. `ReduceLROnPlateau` would forget its own.
+    It comes from the history, so a resumed run needs no further state. `ReduceLROnPlateau` would forget its own.
     """
     count, best, waited = 0, -1.0, 0
     for accuracy in accuracies:

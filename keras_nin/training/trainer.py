@@ -19,6 +19,7 @@ from keras_nin.training.callbacks import Progress, Steward, TrainingDiverged
 from keras_nin.training.curves import plot_curves
 from keras_nin.training.hardware import describe_hardware, make_strategy
 from keras_nin.training.job import Job
+from keras_nin.training.learner import Learner
 from keras_nin.training.presets import RecipeLike
 from keras_nin.training.run_folder import read_json, write_json
 
@@ -72,11 +73,14 @@ def run_job(
 ) -> keras.Model:
     """`origin` is for fine-tuning: it names where `job.start` came from, and lets it win if training does not help."""
     identity = {**job.identity(), **({"model": origin} if origin else {})}
+    # Whatever is wrong with the job shows here, before the folder is marked as this job's.
+    learner = job.learner(strategy)
+    job.compile(learner, strategy)
     with run_folder.locked(folder):
         run_folder.claim(folder, "run.json", identity)
         if not (folder / "result.json").exists():  # It is written last.
             write_json(folder / "recipe.json", identity["recipe"])
-            _train(job, folder, strategy, verbose, start_competes=bool(origin))
+            _train(job, learner, folder, verbose, start_competes=bool(origin))
         (folder / "state.npz").unlink(missing_ok=True)
     model = read_keras_file(folder / "model.keras")
     model.history = keras.callbacks.History()
@@ -84,9 +88,7 @@ def run_job(
     return model
 
 
-def _train(job: Job, folder: Path, strategy: tf.distribute.Strategy, verbose: bool, start_competes: bool) -> None:
-    learner = job.learner(strategy)
-    job.compile(learner, strategy)
+def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_competes: bool) -> None:
     variables = [*learner.network.variables, *learner.optimizer.variables]
     history = run_folder.restore_state(folder, variables)
 
@@ -130,7 +132,7 @@ def _train(job: Job, folder: Path, strategy: tf.distribute.Strategy, verbose: bo
         "seconds": round(sum(history["seconds"]), 1),
         "training_flops": job.flops(len(history["loss"])),
         "precision": job.precision,
-        "replicas": strategy.num_replicas_in_sync,
+        "replicas": learner.distribute_strategy.num_replicas_in_sync,
         "hardware": describe_hardware(),
     }
     write_json(folder / "result.json", result)

@@ -1,0 +1,63 @@
+"""A picture of what a model looks at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PIL import Image, ImageOps
+
+from keras_nin.common import PathLike, check_choice
+from keras_nin.data.images import fit, open_image
+from keras_nin.inference import drawing
+from keras_nin.inference.class_maps import maps_of
+from keras_nin.models.inspection import frame_of
+from keras_nin.models.registry import ModelLike, load_model
+from keras_nin.models.scores import resolve_names, run
+
+SIDE = 512
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`box` is the evidence's (left, top, right, bottom), as shares of the upright picture's width and height."""
+
+    label: str
+    probability: float
+    box: tuple[float, ...]
+    image: Image.Image
+
+
+def explain(
+    model: ModelLike,
+    path: PathLike,
+    label: str | None = None,
+    all_classes: bool = False,
+    class_names: Sequence[str] | None = None,
+) -> Explanation:
+    """Draw a picture file under the heat map of `label`, by default its likeliest, with a box round the evidence.
+
+    `all_classes` draws the NIN paper's figure of every class's map instead.
+
+    Example:
+        >>> keras_nin.explain(keras_nin.NIN(), keras_nin.SAMPLE_IMAGE).label
+        'cat'
+    """
+    model = load_model(model)
+    frame, names = frame_of(model), resolve_names(model, class_names)
+    if label is not None:
+        check_choice("label", label, names)
+    picture = open_image(path, max(frame.needed or SIDE, SIDE // 3))
+    batch = fit(picture, frame)[None]
+    maps, probabilities = maps_of(model, batch)[0], run(model, batch)[0]
+    index = int(probabilities.argmax()) if label is None else names.index(label)
+
+    left, top, right, bottom = frame.box(picture.height, picture.width)
+    seen = picture.convert("RGB").crop((left, top, right, bottom))
+    seen = ImageOps.contain(seen, (SIDE, SIDE)) if min(seen.size) * SIDE >= max(seen.size) else seen.resize((SIDE, 1))
+    x0, y0, x1, y1 = drawing.evidence_box(maps[..., index], seen.size)
+    x0, x1 = ((left + x * (right - left) / seen.width) / picture.width for x in (x0, x1))  # type: ignore[assignment]
+    y0, y1 = ((top + y * (bottom - top) / seen.height) / picture.height for y in (y0, y1))  # type: ignore[assignment]
+    if all_classes:
+        image = drawing.every_class(seen, maps, names, index)
+    else:
+        image = drawing.overlay(seen, maps[..., index], f"{names[index]} {probabilities[index]:.0%}")
+    return Explanation(names[index], float(probabilities[index]), (x0, y0, x1, y1), image)

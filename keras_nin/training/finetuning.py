@@ -1,0 +1,91 @@
+"""From a folder of pictures to a model of them."""
+
+import math
+import sys
+from typing import Any
+
+import keras
+
+from keras_nin.common import PathLike, check_choice
+from keras_nin.data.sources import DataLike, load_dataset
+from keras_nin.inference.confusion import plot_confusion
+from keras_nin.inference.evaluation import evaluate, report
+from keras_nin.inference.metrics import probabilities_of
+from keras_nin.models.inspection import any_size, blueprint_of, frame_of, weights_digest
+from keras_nin.models.registry import ModelLike, load_model
+from keras_nin.training.hardware import make_strategy
+from keras_nin.training.head import SOLVERS, fit_head, with_new_head
+from keras_nin.training.job import Job
+from keras_nin.training.presets import FINETUNE, RecipeLike, find_recipe
+from keras_nin.training.run_folder import write_json
+from keras_nin.training.trainer import run_job, working_folder
+
+DEFAULT_MODEL, PHOTO_SIZE = "fastnin:cifar100", 64
+# With no `epochs`, a run shows about this many images, within these numbers of epochs.
+IMAGES_SHOWN, FEWEST_EPOCHS, MOST_EPOCHS = 80_000, 3, 60
+
+
+def finetune(
+    model: ModelLike = DEFAULT_MODEL,
+    data: DataLike | None = None,
+    out: PathLike | None = None,
+    recipe: RecipeLike = FINETUNE,
+    *,
+    solver: str = "lbfgs",
+    replicas: int | None = None,
+    verbose: bool = True,
+    **changes: Any,
+) -> keras.Model:
+    """Give a pretrained model the classes of `data`, and return it. `model.report` is as `evaluate` gives.
+
+    A new class layer is fitted to the frozen features by `solver`, `"lbfgs"` or `"cg"`. Then the whole network is
+    trained, and whichever of the two does better on validation data is kept. The report is on the test split if there
+    is one. The other arguments are those of `train`.
+
+    Example:
+        >>> model = keras_nin.finetune(data="flowers", out="runs/flowers")  # doctest: +SKIP
+    """
+    check_choice("solver", solver, SOLVERS)
+    if data is None:
+        raise ValueError("Say what to learn: `data=` is a folder of class folders, or a TFDS name.")
+    strategy = make_strategy(replicas)
+    with working_folder(out, "run.json") as folder:
+        dataset, base = load_dataset(data), load_model(model)
+        dataset.check_trainable()
+        blueprint = blueprint_of(base)
+        recipe = find_recipe(recipe, blueprint.get("family"), blueprint.get("variant")).replace(**changes)
+        if changes.get("options"):
+            raise ValueError("`options` shape a new network. A pretrained one keeps its own.")
+        start = with_new_head(base, dataset.class_names, _size(base, dataset.image_size, recipe.image_size))
+
+        frame = frame_of(start)
+        train, _ = dataset.for_training(frame, recipe.validation, recipe.seed)
+        if "test" in dataset.readers:
+            dataset.split("test", frame)  # An unreadable picture there must not spoil a finished run.
+        epochs = min(max(math.ceil(IMAGES_SHOWN / len(train)), FEWEST_EPOCHS), MOST_EPOCHS)
+        if verbose:
+            print(f"fitting {len(dataset.class_names)} classes to {len(train):,} pictures", file=sys.stderr)
+        fit_head(start, train, recipe.balance, solver)
+        job = Job.create(start, dataset, recipe.with_defaults(epochs=epochs))
+        tuned = run_job(job, folder, strategy, verbose, origin=f"weights {weights_digest(base)} and a new head")
+
+        if "test" in dataset.readers:
+            tuned.report = evaluate(tuned, dataset, "test")
+        else:
+            name, split = ("validation", job.validation) if job.validation else ("train", train)
+            tuned.report = {**report(probabilities_of(tuned, split), split.labels, dataset.class_names), "split": name}
+        write_json(folder / "report.json", tuned.report)
+        plot_confusion(tuned.report, folder / "confusion.png")
+    return tuned
+
+
+def _size(base: keras.Model, data_size: tuple[int, int] | None, asked: int | None) -> tuple[int, int]:
+    """Photographs gain from more pixels than a CIFAR network was trained on. Small images and digits do not."""
+    own = frame_of(base).size
+    if own and not any_size(base):
+        return own
+    if asked:
+        return asked, asked
+    if own and (max(own) > PHOTO_SIZE or frame_of(base).channels == 1):
+        return own
+    return data_size if data_size and max(data_size) < PHOTO_SIZE else (PHOTO_SIZE, PHOTO_SIZE)

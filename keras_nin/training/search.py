@@ -1,0 +1,64 @@
+"""Runs keras-tuner's oracles over `HyperNIN`."""
+
+import contextlib
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from keras_nin.training.hypermodel import HyperNIN, keras_tuner
+
+
+def make_oracle(search: str, trials: int, epochs: int, seed: int, stamp: str) -> Any:
+    space = keras_tuner.HyperParameters()
+    space.Fixed("search", stamp)
+    # keras-tuner reads a seed of 0 as no seed.
+    shared = {"objective": keras_tuner.Objective("val_accuracy", "max"), "seed": seed + 1, "hyperparameters": space}
+    if search == "hyperband":
+        oracle = keras_tuner.oracles.HyperbandOracle(max_epochs=epochs, hyperband_iterations=None, **shared)
+        oracle.max_trials = trials
+        return oracle
+    if search == "random":
+        return keras_tuner.oracles.RandomSearchOracle(max_trials=trials, **shared)
+    return keras_tuner.oracles.BayesianOptimizationOracle(max_trials=trials, num_initial_points=6, **shared)
+
+
+class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
+    """Every trial starts from scratch, Hyperband's later rounds too, so workers need no shared disk.
+
+    `stamp` is a digest of the search's settings. It travels with each trial, so a worker with others refuses it.
+    """
+
+    def __init__(
+        self,
+        oracle: Any,
+        hypermodel: HyperNIN,
+        folder: Path,
+        strategy: tf.distribute.Strategy,
+        stamp: str,
+        verbose: bool,
+    ) -> None:
+        self.strategy, self.stamp, self.verbose = strategy, stamp, verbose
+        with contextlib.redirect_stdout(io.StringIO()):  # It announces a resumed search on standard output.
+            super().__init__(oracle, hypermodel, directory=str(folder), project_name="tuner")
+
+    def run_trial(self, trial: Any, **kwargs: Any) -> dict[str, float]:
+        hp = trial.hyperparameters
+        if hp.values["search"] != self.stamp:
+            raise keras_tuner.errors.FatalValueError("This worker's model, data or recipe differs from the chief's.")
+        try:
+            with self.strategy.scope() if self.strategy.num_replicas_in_sync > 1 else contextlib.nullcontext():
+                model = self._try_build(hp)
+            result: dict[str, float] = self.hypermodel.fit(hp, model, epochs=hp.values.get("tuner/epochs"))
+        except ValueError as error:  # keras-tuner would print a traceback and try the next.
+            raise keras_tuner.errors.FatalValueError(str(error)) from error
+        if self.verbose:
+            values = "  ".join(f"{name} {value:.3g}" for name, value in searched(trial).items())
+            print(f"trial {trial.trial_id}  {values}  val_accuracy {result['val_accuracy']:.4f}", file=sys.stderr)
+        return result
+
+
+def searched(trial: Any) -> dict[str, Any]:
+    return {k: v for k, v in trial.hyperparameters.values.items() if k != "search" and not k.startswith("tuner/")}

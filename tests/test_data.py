@@ -1,0 +1,110 @@
+import shutil
+import unicodedata
+
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+from conftest import COLOURS, write_pictures
+
+from keras_nin import load_dataset
+from keras_nin.data.dataset import Dataset
+from keras_nin.data.images import Frame
+
+FRAME, GREY = Frame((8, 8)), (9, 9, 9)
+
+
+def numbered(**labels_by_split):
+    """A dataset whose every image is different, with its number in its pixels."""
+    readers, first = {}, 0
+    for split, labels in labels_by_split.items():
+        images = np.arange(first, first := first + len(labels), dtype="uint32").view("uint8").reshape(-1, 2, 2, 1)
+        readers[split] = lambda frame, images=images, labels=labels: iter([(images, np.asarray(labels))])
+    return Dataset("numbered", ["a", "b", "c"], readers)
+
+
+def numbers(split):
+    return set(split.images().ravel().view("uint32"))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_validation_split_is_a_seeded_stratified_partition(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.repeat([0, 1, 2], rng.integers(2, 200, 3)))
+    dataset, share = numbered(train=labels), rng.uniform(0.05, 0.5)
+    train, held = dataset.for_training(FRAME, share, seed)
+    assert numbers(train) | numbers(held) == set(range(len(labels))) and len(train) + len(held) == len(labels)
+    assert np.abs(np.bincount(held.labels) - share * np.bincount(labels)).max() <= 1 and set(train.labels) == {0, 1, 2}
+    assert (labels[held.images().ravel().view("uint32")] == held.labels).all()
+    assert numbers(held) == numbers(dataset.for_training(FRAME, share, seed)[1])
+    assert numbers(held) != numbers(dataset.for_training(FRAME, share, seed + 1)[1])
+
+
+def test_a_datasets_own_validation_split_is_used_or_joined():
+    dataset = numbered(train=[0, 1, 2] * 10, validation=[0, 1, 2])
+    assert [len(split) for split in dataset.for_training(FRAME, None, 0)] == [30, 3]
+    assert [len(split) for split in dataset.for_training(FRAME, 0, 0)] == [33, 0]
+    assert [len(split) for split in dataset.for_training(FRAME, 6, 0)] == [24, 6]
+
+
+def test_svhn_holds_out_400_and_200_of_each_class():
+    train, held = numbered(train=[0, 1, 2] * 500, extra=[0, 1, 2] * 700).for_training(FRAME, None, 0)
+    assert list(np.bincount(held.labels)) == [600] * 3 and sum(number < 1500 for number in numbers(held)) == 1200
+    assert len(train) == 1800 and not numbers(train) & numbers(held)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "split"), [("svhn_cropped", 10, "extra"), ("imagenet2012", 1000, "validation")]
+)
+def test_tfds_datasets_on_mock_data(name, classes, split, monkeypatch):
+    with tfds.testing.mock_data(num_examples=3, policy="use_code"):
+        monkeypatch.setattr(tfds.core.SplitDict, "__contains__", lambda self, key: key in ("train", split))
+        dataset = load_dataset(name)
+        assert len(dataset.class_names) == classes and dataset.split(split, FRAME).images().shape == (3, 8, 8, 3)
+
+
+def test_junk_is_ignored_and_every_picture_is_found(tmp_path):
+    root = write_pictures(tmp_path / "unzipped", 2)
+    for junk in (".DS_Store", "red/Thumbs.db", "red/._0.png", "red/notes.txt", "LICENSE", "__MACOSX/red/0.png"):
+        (root / junk).parent.mkdir(exist_ok=True, parents=True)
+        (root / junk).write_text("BMW and other words")
+    (root / "red/more").mkdir()
+    for name in ("no suffix", "more/UPPER.JPEG"):
+        shutil.copy(root / "red/0.png", root / "red" / name)
+    dataset = load_dataset(tmp_path)
+    assert dataset.class_names == list(COLOURS) and list(np.bincount(dataset.split("train", FRAME).labels)) == [2, 2, 4]
+
+
+def test_class_names_sort_as_people_expect_and_accents_match_across_systems(tmp_path):
+    write_pictures(tmp_path / "Train", 1, dict.fromkeys(["10", "2", "1", "café"], GREY))
+    write_pictures(tmp_path / "valid", 1, dict.fromkeys(["10", unicodedata.normalize("NFD", "café")], GREY))
+    dataset = load_dataset(tmp_path)
+    assert dataset.class_names == ["1", "2", "10", "café"] and list(dataset.split("validation", FRAME).labels) == [2, 3]
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    assert load_dataset(write_pictures(tmp_path, 1, {"bus": GREY, "train": GREY})).class_names == ["bus", "train"]
+
+
+def test_every_unreadable_picture_is_named(tmp_path):
+    write_pictures(tmp_path, 2)
+    for name in ("blue/a.jpg", "red/b.heic"):
+        (tmp_path / name).write_text("no")
+    with pytest.raises(ValueError, match=r"a\.jpg.*b\.heic"):
+        load_dataset(tmp_path).split("train", FRAME)
+
+
+def test_mistakes_in_a_folder(tmp_path):
+    def refused(data, message):
+        with pytest.raises((ValueError, FileNotFoundError), match=message):
+            load_dataset(data).check_trainable()
+
+    refused(tmp_path, "no class folders")
+    refused(tmp_path / "absent", "no folder")
+    refused("no_such_data", "neither a folder nor a TFDS dataset")
+    write_pictures(tmp_path / "train", 1, {"cat": GREY})
+    refused(tmp_path, "only the class 'cat'")
+    refused(tmp_path / "train/cat/0.png", "is a file")
+    write_pictures(tmp_path / "test", 1, {"Cat": GREY})
+    refused(tmp_path, r"test has the classes \['Cat'\]")
+    (tmp_path / "train/dog").mkdir()
+    refused(tmp_path, "hold no pictures: dog")

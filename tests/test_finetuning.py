@@ -1,0 +1,61 @@
+import keras
+import numpy as np
+import pytest
+from conftest import COLOURS, write_pictures
+
+import keras_nin
+from keras_nin.training.head import logistic_regression, with_new_head
+from keras_nin.training.run_folder import read_json
+
+QUICK = {"epochs": 1, "image_size": 16, "verbose": False}
+
+
+def test_the_command_gives_a_model_that_every_door_opens(cli, folder, tmp_path):
+    status, [report], _ = cli(
+        "finetune", "--data", folder, "--out", tmp_path, "--epochs", 2, "--image-size", 24, "--json"
+    )
+    assert status == 0 and report["split"] == "test" and report["accuracy"] > 0.9
+    assert list(report["per_class_accuracy"]) == list(COLOURS) and (tmp_path / "confusion.png").exists()
+    for model in (keras.saving.load_model(report["model"]), keras_nin.FastNIN(weights=report["model"])):
+        assert keras_nin.explain(model, folder / "test/red/0.png").label == "red"
+
+
+def test_the_head_alone_is_kept_when_training_does_harm(run, tmp_path):
+    data = write_pictures(tmp_path / "data", 20, {"cyan": (0, 220, 220), "pink": (250, 100, 180)})
+    model = keras_nin.finetune(run, data, tmp_path / "out", learning_rate=50.0, weight_decay=0.0, solver="cg", **QUICK)
+    assert read_json(tmp_path / "out/result.json")["kept"] == "start"
+    assert model.report["split"] == "validation" and model.report["accuracy"] == 1
+
+
+def test_a_bad_test_picture_is_named_before_training(run, tmp_path):
+    for split in ("train", "test"):
+        write_pictures(tmp_path / "data" / split, 3)
+    (tmp_path / "data/test/red/bad.jpg").touch()
+    with pytest.raises(ValueError, match=r"bad\.jpg"):
+        keras_nin.finetune(run, tmp_path / "data", tmp_path / "out", **QUICK)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["NIN", "MIN", "MaxoutNet", "ConvNet", "headless", "nested"])
+def test_any_model_takes_a_new_head(name):
+    if name in ("headless", "nested"):
+        model = keras_nin.NIN(weights=None, width=0.1, include_top=False, pooling="avg")
+        if name == "nested":
+            model = keras.Sequential([keras.Input((32, 32, 3)), model, keras.layers.Dense(5), keras.layers.Softmax()])
+    else:
+        model = getattr(keras_nin, name)(weights=None, width=0.1)
+    new = with_new_head(model, ["x", "y"], model.input_shape[1:3])
+    assert {label for label, _ in keras_nin.predict(new, np.zeros((1, *model.input_shape[1:])))[0]} == {"x", "y"}
+    assert len(new.weights) == len(keras_nin.fold(model).weights) + 2 * (name == "headless")
+
+
+def test_balancing_puts_the_boundary_midway_and_the_solvers_agree():
+    labels = np.repeat([0, 1], [1900, 100])
+    features = np.random.default_rng(0).normal(10 + 2.0 * labels)[:, None]
+
+    def boundary(balance, solver):
+        kernel, bias = logistic_regression(features, labels, 2, balance, solver)
+        return -np.diff(bias).item() / np.diff(kernel).item()
+
+    assert boundary(True, "lbfgs") == pytest.approx(11, abs=0.15) and boundary(False, "lbfgs") > 12
+    assert boundary(True, "cg") == pytest.approx(boundary(True, "lbfgs"), abs=0.01)

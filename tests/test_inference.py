@@ -1,0 +1,124 @@
+import shutil
+
+import keras
+import numpy as np
+import pytest
+from conftest import COLOURS, pixels, real_dataset
+from numpy.testing import assert_allclose
+from PIL import Image
+
+import keras_nin
+from keras_nin import SAMPLE_IMAGE
+from keras_nin.data.images import Frame
+from keras_nin.inference.drawing import evidence_box
+from keras_nin.inference.metrics import score
+
+
+def users_model(*head, size=32):
+    base = keras_nin.NIN(include_top=False, input_shape=(size, size, 3))
+    return keras.Sequential([keras.Input((size, size, 3)), base, keras.layers.GlobalAveragePooling2D(), *head])
+
+
+def test_predict_equals_the_three_lines_for_every_kind_of_input(nin):
+    image = keras_nin.load_image(SAMPLE_IMAGE, nin)
+    [expected] = keras_nin.decode_predictions(nin.predict(image[None], verbose=0), nin, top=3)
+    whole = Image.open(SAMPLE_IMAGE)
+    kinds = [str(SAMPLE_IMAGE), image, image[None].astype("float64"), whole, np.asarray(whole), [[SAMPLE_IMAGE]]]
+    found = keras_nin.predict(nin, kinds, top=3)
+    assert len(found) == len(kinds) and all(dict(x) == pytest.approx(dict(expected), abs=1e-2) for x in found)
+    assert dict(found[0]) == pytest.approx(dict(expected), abs=1e-5)
+
+
+def test_a_free_size_model_reads_files_at_its_own_size_and_arrays_as_they_are():
+    model = keras_nin.NIN(input_shape=(None, None, 3))
+    assert keras_nin.load_image(SAMPLE_IMAGE, model).shape == (32, 32, 3)
+    assert keras_nin.class_maps(model, pixels(2, 48, 64, 3)).shape == (2, 12, 16, 10)
+
+
+def test_one_bad_file_does_not_lose_the_others(nin, tmp_path):
+    with pytest.warns(UserWarning, match="absent.jpg"):
+        first, bad, last = keras_nin.predict(nin, [SAMPLE_IMAGE, tmp_path / "absent.jpg", SAMPLE_IMAGE])
+    assert bad == [] and first == last != []
+    with pytest.raises(ValueError, match="No such file"):
+        keras_nin.predict(nin, [tmp_path / "absent.jpg"])
+
+
+@pytest.mark.parametrize(("units", "activation"), [(3, "softmax"), (3, None), (1, "sigmoid"), (1, None)])
+def test_users_models_give_probabilities_and_maps(units, activation):
+    model = users_model(keras.layers.Dropout(0.5), dense := keras.layers.Dense(units, activation))
+    x, count = pixels(1, 32, 32, 3), max(units, 2)
+    logits = np.asarray(model.layers[0](x)).mean((1, 2)) @ dense.kernel.numpy() + dense.bias.numpy()
+    logits = np.append(logits, np.zeros(count - units))[:: 1 if units > 1 else -1]
+    expected = np.exp(logits) / np.exp(logits).sum()
+    assert dict(keras_nin.predict(model, x)[0]) == pytest.approx({str(i): p for i, p in enumerate(expected)}, abs=1e-5)
+    assert keras_nin.predict(model, x, class_names=list("abc")[:count])[0][0][0] == "abc"[expected.argmax()]
+    assert_allclose(keras.ops.softmax(keras_nin.class_maps(model, x).mean((1, 2)))[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("pooling", [None, "avg"])
+def test_a_headless_model_is_refused(pooling):
+    with pytest.raises(ValueError, match="include_top=False"):
+        keras_nin.predict(keras_nin.NIN(include_top=False, pooling=pooling), SAMPLE_IMAGE)
+
+
+def test_scores():
+    found = score(np.array([[0.9, 0.1], [0.9, 0.1], [0.3, 0.7], [0.3, 0.7]]), np.array([0, 1, 1, 1]))
+    loss = -np.log([0.9, 0.1, 0.7, 0.7]).mean()
+    assert found == pytest.approx({"accuracy": 0.75, "top5_accuracy": 1, "loss": loss, "calibration_error": 0.35})
+
+
+def test_evaluate_matches_classes_by_name(run, folder, tmp_path):
+    whole = keras_nin.evaluate(run, folder)
+    assert whole["split"] == "test" and whole["accuracy"] == np.trace(whole["confusion"]) / 30 > 0.9
+    shutil.copytree(folder / "test/red", tmp_path / "red")
+    assert keras_nin.evaluate(run, tmp_path)["per_class_accuracy"] == {"red": whole["per_class_accuracy"]["red"]}
+    with pytest.raises(ValueError, match=r"has the classes \['red'\], which nin_cifar10 does not"):
+        keras_nin.evaluate("nin:cifar10", tmp_path)
+
+
+def test_views_and_ensembles_average_probabilities(folder):
+    keras.utils.set_random_seed(0)
+    first, second = (keras_nin.NIN(weights=None, width=0.1, class_names=x) for x in (list(COLOURS), [*COLOURS][::-1]))
+    test, wide = (keras_nin.load_dataset(folder).split("test", Frame((side, side))) for side in (32, 37))
+    x, crops = test.images(), keras_nin.preprocessing.TenCrop(32)(wide.images())
+    cases = [
+        (first, "mirror", (first(x) + first(x[:, :, ::-1])) / 2),
+        (first, "ten_crop", sum(first(crops[:, index]) for index in range(10)) / 10),
+        ([first, second], "one", (first(x) + second(x)[:, ::-1]) / 2),
+    ]
+    for model, views, expected in cases:
+        loss = -np.log(np.asarray(expected)[np.arange(30), test.labels]).mean()
+        assert keras_nin.evaluate(model, folder, views=views)["loss"] == pytest.approx(loss, rel=1e-5)
+
+
+@pytest.mark.parametrize("family", [keras_nin.NIN, keras_nin.FastNIN, keras_nin.MIN, keras_nin.ConvNet])
+def test_class_maps_average_to_the_logits(family):
+    head = {"head": "gap"} if family is keras_nin.ConvNet else {}
+    model, x = family(weights=None, width=0.1, classifier_activation=None, **head), pixels(2, 32, 32, 3)
+    assert_allclose(keras_nin.class_maps(model, x).mean((1, 2)), model(x), atol=1e-4)
+
+
+def test_a_dense_head_has_no_class_maps():
+    with pytest.raises(ValueError, match="fully connected head"):
+        keras_nin.class_maps(keras_nin.NIN(weights=None, width=0.1, head="fc"), SAMPLE_IMAGE)
+
+
+@pytest.mark.parametrize("name", ["nin:cifar10", "fastnin:cifar10"])
+def test_class_maps_locate_a_pasted_image(name):
+    images, labels = next(real_dataset("cifar10").batches("test", Frame((32, 32))))
+    corners, canvas = np.random.default_rng(0).integers(0, 65, (250, 2)), np.full((250, 96, 96, 3), 128, "uint8")
+    for sheet, image, (top, left) in zip(canvas, images, corners, strict=True):
+        sheet[top : top + 32, left : left + 32] = image
+    maps = keras_nin.class_maps(keras_nin.fold(name, (96, 96, 3)), canvas)[np.arange(250), ..., labels]
+    peaks = (
+        (np.column_stack(np.unravel_index(maps.reshape(250, -1).argmax(1), maps.shape[1:])) + 0.5) * 96 / len(maps[0])
+    )
+    share = ((peaks >= corners) & (peaks <= corners + 32)).all(1).mean()
+    print(f"{name}: {share:.1%} of peaks fall on the image")
+    assert share >= 0.9
+
+
+def test_the_box_is_round_the_highest_region_alone():
+    heat = np.zeros((8, 8))
+    heat[1:3, 4:7], heat[6, 0] = 1, 0.8
+    assert_allclose(evidence_box(heat, (80, 80)), (40, 10, 70, 30), atol=2)

@@ -1,0 +1,85 @@
+import csv
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+from conftest import TINY
+
+import keras_nin
+from keras_nin.training.run_folder import read_json
+
+keras_tuner = pytest.importorskip("keras_tuner")
+QUICK = {**TINY, "epochs": 1, "rich": False, "small_share": 0.0}
+
+
+def trials_in(folder):
+    return list(csv.DictReader((folder / "trials.csv").read_text().splitlines()))
+
+
+def test_a_search_follows_the_papers_protocol_and_resumes(folder, tmp_path, monkeypatch):
+    fit, fitted = keras_nin.HyperNIN.fit, []
+
+    def fit_until_the_second(self, *args, **kwargs):
+        fitted.append(1)
+        if len(fitted) == 2:
+            raise KeyboardInterrupt
+        return fit(self, *args, **kwargs)
+
+    monkeypatch.setattr(keras_nin.HyperNIN, "fit", fit_until_the_second)
+    search = {**TINY, "trials": 2, "also": ["dropout", "learning_rate"], "replicas": 2}
+    with pytest.raises(KeyboardInterrupt):
+        keras_nin.tune("nin", folder, tmp_path, **search)
+    model = keras_nin.tune("nin", folder, tmp_path, **search)
+
+    best, other = trials_in(tmp_path)
+    assert len(fitted) == 3 and float(best["val_accuracy"]) >= float(other["val_accuracy"])
+    recipe, sizes = keras_nin.Recipe.load(tmp_path / "recipe.json"), [int(best[f"kernel_size_{n}"]) for n in (1, 2, 3)]
+    assert (recipe.weight_decay, recipe.validation) == (float(best["weight_decay"]), 0)
+    assert [model.get_layer(f"mlpconv{n}").kernel_size for n in (1, 2, 3)] == sizes == recipe.options["kernel_sizes"]
+    assert read_json(tmp_path / "final/run.json")["data"].startswith("120 images")
+    assert read_json(tmp_path / "result.json")["test_accuracy"] == keras_nin.evaluate(tmp_path, folder)["accuracy"]
+    # `train` takes the winning recipe as the very run that is already there.
+    keras_nin.train("nin", folder, tmp_path / "final", tmp_path / "recipe.json")
+    with pytest.raises(ValueError, match="search was 'bayesian', now 'random'"):
+        keras_nin.tune("nin", folder, tmp_path, search="random", **search)
+
+
+def test_hyperband_gives_the_better_trials_more_epochs(folder, tmp_path):
+    keras_nin.tune("nin", folder, tmp_path, search="hyperband", trials=4, **{**QUICK, "epochs": 3})
+    assert sorted(row["epochs"] for row in trials_in(tmp_path)) == ["1", "1", "1", "3"]
+
+
+def test_the_hypermodel_works_in_a_stock_tuner(folder, tmp_path):
+    settings = {name: value for name, value in QUICK.items() if name != "verbose"}
+    tuner = keras_tuner.RandomSearch(
+        keras_nin.HyperNIN("nin", folder, **settings), "val_accuracy", 1, directory=tmp_path
+    )
+    tuner.search(verbose=0)
+    [trial] = tuner.oracle.get_best_trials()
+    assert trial.status == "COMPLETED" and 0 < trial.score <= 1
+
+
+def test_a_chief_and_two_workers_share_one_search(folder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        oracle = {"KERASTUNER_ORACLE_IP": "127.0.0.1", "KERASTUNER_ORACLE_PORT": str(probe.getsockname()[1])}
+    settings = {**QUICK, "trials": 6, "search": "random", "verbose": True}
+    command = [sys.executable, "-c", f"import sys, keras_nin; keras_nin.tune('nin', *sys.argv[1:], **{settings})"]
+    processes = [
+        subprocess.Popen(
+            [*command, folder, tmp_path],
+            env={**os.environ, **oracle, "KERASTUNER_TUNER_ID": name},
+            stderr=subprocess.PIPE,
+        )
+        for name in ("chief", "worker0", "worker1")
+    ]
+    try:
+        logs = [process.communicate(timeout=300)[1].decode() for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [0, 0, 0], logs
+    done = [log.count("\ntrial ") + log.startswith("trial ") for log in logs]
+    assert done[0] == 0 and min(done[1:]) > 0 and sum(done) == len(trials_in(tmp_path)) == 6
+    assert (tmp_path / "model.keras").exists()
