@@ -106,6 +106,13 @@ def test_mixed_precision(case, policy):
     np.testing.assert_allclose(np.asarray(half(x), "float32"), expected, atol=0.03 * np.abs(expected).max())
 
 
+@each_case
+def test_a_frozen_layer_stays_frozen_through_its_config(case):
+    layer, x = make(case)
+    layer.trainable = False
+    assert not as_model(type(layer).from_config(layer.get_config()), x).trainable_weights
+
+
 def test_reload_in_a_fresh_process(tmp_path):
     for case in CASES:
         layer, x = make(case)

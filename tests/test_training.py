@@ -251,8 +251,8 @@ def test_digits_are_never_mirrored(tmp_path):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"epochs": 0}, {"epochs": 1.5}, {"learning_rate": 0}, {"weight_decay": -1}, {"label_smoothing": 1}, {"shift": None},
-     {"precision": "half"}, {"schedule": "step"}, {"mirror": "no"}, {"options": []}, {"epoch": 3}],
+    [{"epochs": 0}, {"epochs": 1.5}, {"learning_rate": 0}, {"weight_decay": -1}, {"label_smoothing": 1},
+     {"shift": None}, {"precision": "half"}, {"schedule": "step"}, {"mirror": "no"}, {"options": []}, {"epoch": 3}],
 )  # fmt: skip
 def test_bad_recipes_are_refused_by_name(changes):
     with pytest.raises(ValueError, match=next(iter(changes))):

@@ -47,7 +47,7 @@ def evaluate(
     given = list(model) if isinstance(model, list | tuple) else [model]
     if not given:
         raise ValueError("`model` is an empty list.")
-    models = [load_model(item) for item in given]  # type: ignore[arg-type]
+    models = [load_model(item) for item in given]
     if not (data := data or own_dataset(models[0])):
         raise ValueError("Say what to evaluate on: --data (`data=`) is a TFDS name or a folder of class folders.")
     dataset = load_dataset(data)

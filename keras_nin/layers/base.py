@@ -1,6 +1,5 @@
 """What all of this package's layers share."""
 
-import functools
 import inspect
 from typing import Any
 
@@ -14,9 +13,13 @@ class Layer(keras.layers.Layer):
         super().__init_subclass__(**kwargs)
         keras.saving.register_keras_serializable(package="keras_nin")(cls)
 
+    def inherited(self) -> dict[str, Any]:
+        """Keywords for a sublayer. Keras passes on neither, so a frozen layer would thaw when it was loaded."""
+        return {"dtype": self.dtype_policy.name, "trainable": self.trainable}
+
     def get_config(self) -> dict[str, Any]:
         own = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in _arguments(type(self))}
-        return {"name": self.name, "trainable": self.trainable, "dtype": self.dtype_policy.name, **own}
+        return {"name": self.name, **self.inherited(), **own}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Any:
@@ -30,7 +33,6 @@ class Float32Layer(Layer):
         super().__init__(**{**kwargs, "dtype": "float32"})
 
 
-@functools.cache
 def _arguments(cls: type[Layer]) -> list[str]:
     return [name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "kwargs")]
 
@@ -41,9 +43,9 @@ def fresh_initializer(identifier: Any) -> keras.Initializer:
     return initializer.clone() if isinstance(initializer, keras.Initializer) else initializer
 
 
-def fresh_activation(identifier: Any, dtype: Any) -> Any:
+def fresh_activation(identifier: Any, inherited: dict[str, Any]) -> Any:
     """An activation that is a layer, such as PReLU, has weights, so each user of it needs its own copy."""
     activation = keras.activations.get(identifier)
     if not isinstance(activation, keras.Layer):
         return activation
-    return activation.from_config({**activation.get_config(), "dtype": dtype, "name": "activation"})
+    return activation.from_config({**activation.get_config(), **inherited, "name": "activation"})

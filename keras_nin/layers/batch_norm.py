@@ -28,7 +28,7 @@ class BatchNorm(Layer):
     def build(self, input_shape: Shape) -> None:
         like = {"shape": input_shape[-1:], "autocast": False}
         running = {**like, "trainable": False, "aggregation": "mean"}
-        self.gamma = self.add_weight(name="gamma", initializer="ones", **like) if self.scale else None
+        self.gamma: Any = self.add_weight(name="gamma", initializer="ones", **like) if self.scale else None
         self.beta = self.add_weight(name="beta", initializer="zeros", **like)
         self.moving_mean = self.add_weight(name="moving_mean", initializer="zeros", **running)
         self.moving_variance = self.add_weight(name="moving_variance", initializer="ones", **running)
@@ -37,8 +37,8 @@ class BatchNorm(Layer):
         learning = bool(training and self.trainable)
         gamma = ops.convert_to_tensor(self.gamma) if self.scale else ops.ones(self.beta.shape, "float32")
         normalise = _fused if keras.backend.backend() == "tensorflow" else _portable
-        running = (None, None) if learning else (self.moving_mean, self.moving_variance)
-        outputs, mean, variance = normalise(inputs, gamma, self.beta, *running, self.epsilon)
+        mean, variance = (None, None) if learning else (self.moving_mean, self.moving_variance)
+        outputs, mean, variance = normalise(inputs, gamma, self.beta, mean, variance, self.epsilon)
         if learning:
             for variable, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
                 variable.assign(variable * self.momentum + value * (1 - self.momentum))

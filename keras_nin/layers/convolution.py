@@ -36,8 +36,8 @@ class Convolution(Layer):
         self.groups, self.pool_size, self.batch_norm, self.whiten = groups, pool_size, batch_norm, whiten
         self.kernel_initializer, self.bias_initializer = kernel_initializer, bias_initializer
         self.kernel_regularizer, self.kernel_constraint = kernel_regularizer, kernel_constraint
-        self.activation = fresh_activation(activation, self.dtype_policy)
-        self.norm = BatchNorm(scale=batch_norm is True, dtype=self.dtype_policy, name="norm") if batch_norm else None
+        self.activation = fresh_activation(activation, self.inherited())
+        self.norm = BatchNorm(scale=batch_norm is True, name="norm", **self.inherited()) if batch_norm else None
 
     def build(self, input_shape: Shape) -> None:
         channels = input_shape[-1]
@@ -52,7 +52,7 @@ class Convolution(Layer):
             autocast=False,
             aggregation="only_first_replica",  # Lets a constraint assign from inside a replica.
         )
-        self.bias = None
+        self.bias: Any = None
         if self.batch_norm != "offset":
             initializer = fresh_initializer(self.bias_initializer)
             self.bias = self.add_weight(name="bias", shape=(self.filters,), initializer=initializer)

@@ -36,7 +36,7 @@ class DenseClassifier(Classifier):
             kernel_initializer=kernel_initializer,
             kernel_regularizer=kernel_regularizer,
             kernel_constraint=kernel_constraint,
-            dtype=self.dtype_policy,
+            **self.inherited(),
             name="dense",
         )
 

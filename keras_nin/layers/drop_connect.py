@@ -36,7 +36,7 @@ class DropConnect(Layer):
         check_count("units", units)
         check_rate("rate", rate)
         self.units, self.rate, self.seed = units, rate, seed
-        self.activation = fresh_activation(activation, self.dtype_policy)
+        self.activation = fresh_activation(activation, self.inherited())
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)

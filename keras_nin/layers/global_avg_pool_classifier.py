@@ -55,7 +55,7 @@ class GlobalAvgPoolClassifier(Classifier):
                 batch_norm=batch_norm,
                 kernel_initializer=kernel_initializer,
                 kernel_regularizer=kernel_regularizer,
-                dtype=self.dtype_policy,
+                **self.inherited(),
                 name="maps",
             )
         self.input_spec = keras.InputSpec(ndim=4, axes=None if project else {-1: classes})

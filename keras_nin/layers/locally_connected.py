@@ -35,7 +35,7 @@ class LocallyConnected2D(Layer):
             check_count(name, value)
         check_choice("padding", padding, ("same", "valid"))
         self.filters, self.kernel_size, self.strides, self.padding = filters, kernel_size, strides, padding
-        self.activation = fresh_activation(activation, self.dtype_policy)
+        self.activation = fresh_activation(activation, self.inherited())
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
 

@@ -73,11 +73,12 @@ class MLPConv(Layer):
         # Kept as a config: a layer here would count as a part of the network.
         self.activation = keras.activations.serialize(keras.activations.get(activation))
 
-        like = {"dtype": self.dtype_policy}
+        spatial: dict[str, Any] = {**sizes, "padding": padding, "whiten": whiten}
+        like = self.inherited()
         self.convolutions = [
             Convolution(
                 width * count,
-                **({**sizes, "padding": padding, "whiten": whiten} if index == 0 else {}),
+                **(spatial if index == 0 else {}),
                 activation=activation if count == 1 else None,
                 batch_norm=batch_norm,
                 kernel_initializer=self.kernel_initializer,

@@ -11,6 +11,7 @@ from keras_nin.common import PathLike
 from keras_nin.data.sources import DataLike, load_dataset
 from keras_nin.models.adaptation import adapt_preprocessing
 from keras_nin.models.alexnet import AlexNet
+from keras_nin.models.family import Options
 from keras_nin.models.inspection import convolutions, frame_of
 from keras_nin.models.nin import NIN
 from keras_nin.zoo.caffe import read_caffemodel
@@ -27,7 +28,7 @@ def import_caffe(path: PathLike, data: DataLike = "cifar10", class_names: Sequen
     """
     blobs = read_caffemodel(path)
     shape = (len(blobs), blobs[0][0].shape) if blobs else None
-    common = {"weights": None, "classes": len(blobs[-1][1]) if blobs else 0, "class_names": class_names}
+    common: Options = {"weights": None, "classes": len(blobs[-1][1]) if blobs else 0, "class_names": class_names}
     if shape == (9, (192, 3, 5, 5)):
         dataset = load_dataset(data)
         common["class_names"] = class_names or dataset.class_names

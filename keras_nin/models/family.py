@@ -68,7 +68,8 @@ def scaled(widths: Sequence[int], options: Options) -> list[int]:
 def kernel_options(options: Options) -> Options:
     """The papers' decay adds `decay * weight` to the gradient, which is L2 at half the figure."""
     regularizer = keras.regularizers.L2(options["weight_decay"] / 2) if options["weight_decay"] else None
-    return {"kernel_initializer": options["kernel_initializer"], "kernel_regularizer": regularizer}
+    initializer = keras.initializers.get(options["kernel_initializer"])
+    return {"kernel_initializer": initializer, "kernel_regularizer": regularizer}
 
 
 def mlpconv(widths: Sequence[int], kernel_size: int, options: Options, name: str, **arguments: Any) -> layers.MLPConv:

@@ -34,7 +34,7 @@ def walk(layer: keras.Layer) -> Iterator[keras.Layer]:
         yield from walk(inner)
 
 
-def find_layer(model: keras.Model, kind: type) -> Any:
+def find_layer(model: keras.Model, kind: type | tuple[type, ...]) -> Any:
     """The last layer of a kind, or `None`."""
     return next((layer for layer in reversed(list(walk(model))) if isinstance(layer, kind)), None)
 

@@ -58,7 +58,6 @@ def rebuild(
     result = retrace(model, call, input_shape or own_shape)
     for old, new in copies.items():
         transfer(old, new)
-        new.trainable = old.trainable
     return result
 
 

@@ -93,7 +93,7 @@ def _start_afresh(old: Convolution, new: Convolution) -> None:
 
 def _start_as(old: Convolution, new: Convolution, outputs: np.ndarray) -> None:
     """Bring each filter to unit length, which Muon's rate assumes, and let batch norm restore what it gave."""
-    assert new.norm and new.norm.gamma is not None and new.bias is not None
+    assert new.norm
     kernel, bias = (np.asarray(value, "float64") for value in old.folded())
     filters = kernel.reshape(-1, new.filters)
     if new.whiten:

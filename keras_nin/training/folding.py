@@ -34,7 +34,6 @@ def _transfer(old: keras.Layer, new: keras.Layer) -> None:
     if not convolutions(old):
         copy_weights(old, new)
     for rich, plain in zip(convolutions(old), convolutions(new), strict=True):
-        assert plain.bias is not None
         kernel, bias = rich.folded()
         plain.kernel.assign(kernel)
         plain.bias.assign(bias)

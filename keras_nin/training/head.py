@@ -30,7 +30,7 @@ def with_new_head(model: keras.Model, class_names: Sequence[str], size: tuple[in
 
     def edit(layer: keras.Layer) -> Config:
         if not isinstance(layer, layers.Pixels):
-            return {}
+            return {"trainable": True}
         return {"size": size, **(with_options(layer, last_relu=False) if "last_relu" in layer.blueprint else {})}
 
     def call(layer: keras.Layer, x: Tensor, *args: Tensor, **kwargs: Tensor) -> Tensor:
@@ -38,8 +38,7 @@ def with_new_head(model: keras.Model, class_names: Sequence[str], size: tuple[in
 
     shape = input_shape_of(model)
     body = rebuild(retrace(model, call, shape), edit, input_shape=(*size, shape[-1]))
-    body.trainable = True
-    head = {"classes": len(class_names), "class_names": class_names, "name": "classifier", "dtype": "float32"}
+    head: Config = {"classes": len(class_names), "class_names": class_names, "name": "classifier", "dtype": "float32"}
     if len(body.output.shape) == 4:
         return keras.Model(
             body.input, layers.GlobalAvgPoolClassifier(pieces=pieces, **head)(body.output), name=model.name

@@ -114,7 +114,6 @@ class Job:
     def _teacher(self, model: keras.Model) -> keras.Model:
         _check_classes(model, self.dataset)
         kind, teacher = output_kind(model), self._for_training(fold(model))
-        teacher.trainable = False
         return keras.Model(teacher.input, as_probabilities(teacher.output, kind))
 
     def compile(self, learner: Learner, strategy: tf.distribute.Strategy) -> None:

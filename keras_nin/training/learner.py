@@ -39,6 +39,7 @@ class Learner(keras.Model):
         probabilities = as_probabilities(self.network(images, training=training), self.kind)
         return _log(probabilities)
 
+    @tf.autograph.experimental.do_not_convert  # A strategy would rewrite all of Keras, which takes a minute.
     def train_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:
         images, labels, weights = data
         variables = self.network.trainable_weights
@@ -63,12 +64,13 @@ class Learner(keras.Model):
         self.optimizer.apply(gradients, variables)
         return self._measure(log_p, labels)
 
-    def test_step(self, data: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        return self._measure(self(data[0]), data[1])
+    @tf.autograph.experimental.do_not_convert
+    def test_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:
+        return self._measure(self(data[0]), *data[1:])
 
-    def _measure(self, log_p: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        self.means["loss"].update_state(-tf.gather(log_p, labels, batch_dims=1))
-        self.means["accuracy"].update_state(tf.cast(tf.argmax(log_p, -1, tf.int32) == labels, tf.float32))
+    def _measure(self, log_p: Tensor, labels: Tensor, weights: Tensor = None) -> dict[str, Tensor]:
+        self.means["loss"].update_state(-tf.gather(log_p, labels, batch_dims=1), weights)
+        self.means["accuracy"].update_state(tf.cast(tf.argmax(log_p, -1, tf.int32) == labels, tf.float32), weights)
         return {name: mean.result() for name, mean in self.means.items()}
 
 

@@ -99,12 +99,13 @@ class Pipeline:
 
 
 def plain_batches(split: Split, batch_size: int) -> tf.data.Dataset:
-    """A split as it is, for validation."""
+    """A split as it is, for validation. The last batch is filled up at zero weight, so no replica gets an empty one."""
 
-    def batch(start: Tensor) -> tuple[Tensor, Tensor]:
-        rows = tf.range(start, tf.minimum(start + batch_size, len(split)))
+    def batch(start: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        wanted = start + tf.range(batch_size, dtype=tf.int64)
+        rows = tf.minimum(wanted, len(split) - 1)
         images = tf.numpy_function(split.images, [rows], tf.uint8)
-        images = tf.ensure_shape(images, (None, *split.store.shape[1:]))
-        return tf.cast(images, tf.float32), tf.gather(split.labels, rows)
+        images = tf.ensure_shape(images, (batch_size, *split.store.shape[1:]))
+        return tf.cast(images, tf.float32), tf.gather(split.labels, rows), tf.cast(wanted == rows, tf.float32)
 
     return tf.data.Dataset.range(0, len(split), batch_size).map(batch)

@@ -1,0 +1,19 @@
+"""Run the benchmarks, or those named. Use an idle machine."""
+
+import argparse
+import importlib
+
+# Commands come first: a child's peak memory counts what its parent held when it started.
+SECTIONS = {
+    "commands": "command_line",
+    "prediction": "inference",
+    "steps": "training",
+    "families": "training",
+    "special_layers": "layers",
+    "zca": "layers",
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+for section in parser.parse_args().sections or SECTIONS:
+    getattr(importlib.import_module(SECTIONS[section]), section)()
