@@ -87,6 +87,7 @@ def test_export_prints_how_to_serve(cli, run, tmp_path):
         ("train --out run --data FOLDER --validation 500", "leaves none"),
         ("train --out run --data FOLDER --batch-size 15 --replicas 2", "multiple of the 2 replicas"),
         ("train --out junk.keras", "Choose a new or empty folder"),
+        ("finetune --out FOLDER/run --data FOLDER", "taken for a class"),
         ("export --out run --int8", "litert and onnx"),
     ],
 )

@@ -85,6 +85,12 @@ def test_a_class_may_be_called_train(tmp_path):
     assert load_dataset(write_pictures(tmp_path, 1, {"bus": GREY, "train": GREY})).class_names == ["bus", "train"]
 
 
+def test_pictures_beside_the_splits_are_not_dropped_silently(tmp_path):
+    write_pictures(tmp_path, 1, {"bus": GREY, "train/steam": GREY})
+    with pytest.raises(ValueError, match="bus holds pictures but is in no split"):
+        load_dataset(tmp_path)
+
+
 def test_every_unreadable_picture_is_named(tmp_path):
     write_pictures(tmp_path, 2)
     for name in ("blue/a.jpg", "red/b.heic"):

@@ -20,9 +20,9 @@ def test_the_command_gives_a_model_that_every_door_opens(cli, folder, tmp_path):
         assert keras_nin.explain(model, folder / "test/red/0.png").label == "red"
 
 
-def test_the_head_alone_is_kept_when_training_does_harm(run, tmp_path):
+def test_the_head_alone_is_kept_when_training_does_harm(nin, tmp_path):
     data = write_pictures(tmp_path / "data", 20, {"cyan": (0, 220, 220), "pink": (250, 100, 180)})
-    model = keras_nin.finetune(run, data, tmp_path / "out", learning_rate=50.0, weight_decay=0.0, solver="cg", **QUICK)
+    model = keras_nin.finetune(nin, data, tmp_path / "out", learning_rate=50.0, weight_decay=0.0, solver="cg", **QUICK)
     assert read_json(tmp_path / "out/result.json")["kept"] == "start"
     assert model.report["split"] == "validation" and model.report["accuracy"] == 1
 

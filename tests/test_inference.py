@@ -35,6 +35,11 @@ def test_a_free_size_model_reads_files_at_its_own_size_and_arrays_as_they_are():
     assert keras_nin.class_maps(model, pixels(2, 48, 64, 3)).shape == (2, 12, 16, 10)
 
 
+def test_pixels_scaled_to_one_are_refused(nin):
+    with pytest.raises(ValueError, match="Multiply them by 255"):
+        keras_nin.predict(nin, pixels(32, 32, 3) / 255)
+
+
 def test_one_bad_file_does_not_lose_the_others(nin, tmp_path):
     with pytest.warns(UserWarning, match="absent.jpg"):
         first, bad, last = keras_nin.predict(nin, [SAMPLE_IMAGE, tmp_path / "absent.jpg", SAMPLE_IMAGE])

@@ -76,6 +76,9 @@ def _split_folders(root: Path) -> dict[str, Path]:
     # A class may be called "train", so a split is known by the class folders inside it.
     if not any(_subfolders(path) for path in splits.values()):
         return {"train": root}
+    for name, path in found.items():
+        if name.lower() not in SPLIT_FOLDERS and not _subfolders(path) and any(picture_files(path)):
+            raise ValueError(f"{path} holds pictures but is in no split. Move it into one, or out of {root}.")
     return splits
 
 

@@ -64,8 +64,8 @@ def open_image(path: PathLike, needed: int | None = None) -> Image.Image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if needed:
-                # Decoding at reduced size averages blocks. With this margin, the answer does not change.
-                image.draft(None, (3 * needed, 3 * needed))
+                # Decoding at reduced size averages blocks. With this margin, that hardly shows.
+                image.draft(None, (max(3 * needed, 256),) * 2)
             ImageOps.exif_transpose(image, in_place=True)
             return _opaque_8_bit(image)
     except Image.DecompressionBombError:
@@ -108,6 +108,8 @@ def fit_array(pixels: np.ndarray, frame: Frame) -> np.ndarray:
     pixels = np.atleast_3d(pixels)
     if pixels.ndim != 3 or pixels.shape[-1] > 4:
         raise ValueError(f"A picture is shaped (height, width, up to 4 channels). Received: shape={pixels.shape}")
+    if pixels.dtype.kind == "f" and 0 < pixels.max() <= 1 and (pixels % 1).any():
+        raise ValueError("Pixels must be 0-255, and these are 0-1. Multiply them by 255.")
     if pixels.shape == (*(frame.size or pixels.shape[:2]), frame.channels):
         return pixels
     rounded = np.clip(np.rint(pixels), 0, 255).astype("uint8")

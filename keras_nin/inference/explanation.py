@@ -45,7 +45,7 @@ def explain(
     frame, names = frame_of(model), resolve_names(model, class_names)
     if label is not None:
         check_choice("label", label, names)
-    picture = open_image(path, max(frame.needed or SIDE, SIDE // 3))
+    picture = open_image(path, frame.needed)
     batch = fit(picture, frame)[None]
     maps, probabilities = maps_of(model, batch)[0], run(model, batch)[0]
     index = int(probabilities.argmax()) if label is None else names.index(label)

@@ -17,10 +17,12 @@ BLOCKS = [
     ("pool", (320, 320)),
     ("skip", (320, 320)),
 ]
+# A hundred classes need more features to tell them apart.
+WIDE = [*BLOCKS[:4], ("pool", (384, 384)), ("skip", (384, 384))]
 
 VARIANTS = {
     "cifar10": Variant((32, 32, 3), 10, BLOCKS),
-    "cifar100": Variant((32, 32, 3), 100, BLOCKS),
+    "cifar100": Variant((32, 32, 3), 100, WIDE),
     "mnist": Variant((28, 28, 1), 10, BLOCKS, {"preprocessing": "digits"}),
 }
 OPTIONS = {"kernel_sizes": (3,) * len(BLOCKS), "dropout": 0.0, "stochastic_depth": 0.0, "activation": "relu"}

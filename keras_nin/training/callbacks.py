@@ -49,7 +49,9 @@ class Steward(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         # ReLU can turn NaN into 0, so a finite loss does not prove that the weights are finite.
         if not all(np.isfinite(value).all() for value in (*logs.values(), *self.model.network.get_weights())):
-            raise TrainingDiverged(f"The loss became NaN or infinite in epoch {self.epoch}. Try a lower learning rate.")
+            raise TrainingDiverged(
+                f"The loss became NaN or infinite in epoch {self.epoch}. Try a lower learning rate, in a new folder."
+            )
         for key, value in {**logs, "learning_rate": self.rate, "seconds": time.monotonic() - self.began}.items():
             self.history.setdefault(key, []).append(float(value))
         self.save()

@@ -49,7 +49,7 @@ def finetune(
     if data is None:
         raise ValueError("Say what to learn: `data=` is a folder of class folders, or a TFDS name.")
     strategy = make_strategy(replicas)
-    with working_folder(out, "run.json") as folder:
+    with working_folder(out, "run.json", data) as folder:
         dataset, base = load_dataset(data), load_model(model)
         dataset.check_trainable()
         blueprint = blueprint_of(base)

@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from keras_nin.common import PathLike
+from keras_nin.data.dataset import Dataset
 from keras_nin.data.sources import DataLike, load_dataset
 from keras_nin.inference.metrics import probabilities_of, score
 from keras_nin.models.inspection import read_keras_file
@@ -50,17 +51,20 @@ def train(
         >>> model = keras_nin.train("fastnin", "cifar10", "runs/first", epochs=6)  # doctest: +SKIP
     """
     strategy = make_strategy(replicas)
-    with working_folder(out, "run.json") as folder:
+    with working_folder(out, "run.json", data) as folder:
         return run_job(Job.create(model, load_dataset(data), recipe, **changes), folder, strategy, verbose)
 
 
 @contextmanager
-def working_folder(out: PathLike | None, marker: str) -> Iterator[Path]:
+def working_folder(out: PathLike | None, marker: str, data: DataLike) -> Iterator[Path]:
     if out is None:
         with tempfile.TemporaryDirectory() as temporary:
             yield Path(temporary)
     else:
         run_folder.check_usable(out, marker)  # Before the data is decoded, which can take minutes.
+        source = Path(data.name if isinstance(data, Dataset) else data)
+        if source.is_dir() and Path(out).resolve().is_relative_to(source.resolve()):
+            raise ValueError(f"{out} is inside {source}, where it would be taken for a class. Choose a folder outside.")
         yield Path(out)
 
 

@@ -61,7 +61,7 @@ def tune(
             Search(oracle, hypermodel, Path(scratch), strategy, stamp, verbose).search(verbose=0)
         return None
 
-    with working_folder(out, "search.json") as folder, run_folder.locked(folder):
+    with working_folder(out, "search.json", data) as folder, run_folder.locked(folder):
         run_folder.claim(folder, "search.json", identity)
         tuner = Search(oracle, hypermodel, folder, strategy, stamp, verbose)
         if not (folder / "trials.csv").exists():  # A chief would otherwise wait for workers that have gone.
