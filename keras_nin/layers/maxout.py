@@ -1,5 +1,6 @@
 """The maxout activation (Goodfellow et al. 2013)."""
 
+import functools
 from typing import Any
 
 from keras import ops
@@ -25,9 +26,10 @@ class Maxout(Layer):
         self.compute_output_shape(input_shape)
 
     def call(self, inputs: Tensor) -> Tensor:
+        # A reduction over a short last axis is not vectorised, and its gradient is worse. Long rows are.
+        rows = ops.unstack(ops.transpose(ops.reshape(inputs, (-1, self.pieces))))
         units = inputs.shape[-1] // self.pieces
-        grouped = ops.reshape(inputs, (-1, units, self.pieces))
-        return ops.reshape(ops.max(grouped, axis=-1), (*ops.shape(inputs)[:-1], units))
+        return ops.reshape(functools.reduce(ops.maximum, rows), (*ops.shape(inputs)[:-1], units))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         if input_shape[-1] % self.pieces:

@@ -58,7 +58,7 @@ def find_weights(family: Family, weights: PathLike | None) -> Pretrained | None:
 
 def describe(family: Family, model: keras.Model, label: str) -> Pretrained:
     pixels = next((layer for layer in model.layers if isinstance(layer, layers.Pixels)), None)
-    if pixels is None or pixels.built_from["family"] != family.name:
+    if pixels is None or pixels.built_from.get("family") != family.name:
         raise ValueError(f"{label} was not made by {family.title}. Open it with `keras.saving.load_model`.")
     blueprint, shape = pixels.built_from, (*pixels.size, pixels.channels)
     classifier = find_layer(model, layers.Classifier)

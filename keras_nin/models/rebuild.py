@@ -64,4 +64,4 @@ def rebuild(
 def with_options(pixels: layers.Pixels, **options: Any) -> Config:
     """The edit that keeps a model's blueprint true when a rebuild changes its options."""
     blueprint = pixels.built_from
-    return {"blueprint": json.dumps({**blueprint, "options": {**blueprint["options"], **options}})}
+    return {"blueprint": json.dumps({**blueprint, "options": {**blueprint.get("options", {}), **options}})}
