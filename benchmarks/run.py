@@ -11,6 +11,7 @@ SECTIONS = {
     "families": "training",
     "special_layers": "layers",
     "zca": "layers",
+    "int8_accuracy": "int8_accuracy",
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -21,6 +21,7 @@ from keras_nin.training.job import Job
 from keras_nin.training.muon import orthogonalize
 from keras_nin.training.pipeline import Pipeline
 from keras_nin.training.schedules import plateaus
+from keras_nin.training.statistics import with_settled_statistics
 
 
 def tiny(**changes):
@@ -200,6 +201,14 @@ def test_orthogonalize_keeps_the_directions_and_levels_the_singular_values(shape
     assert_allclose(np.diag(inner), 1, atol=0.35)
 
 
+def test_statistics_are_measured_on_the_given_images_without_dropout():
+    network, x = keras_nin.NIN(weights=None, width=0.1, batch_norm=True), pixels(600, 32, 32, 3)
+    settled = with_settled_statistics(network, x)
+    inputs = keras.Model(settled.input, settled.get_layer("mlpconv2").input)(x)
+    unit = settled.get_layer("mlpconv2").convolutions[0]
+    assert_allclose(unit.norm.moving_variance, np.var(unit.convolve(inputs), (0, 1, 2), dtype="float64"), rtol=0.02)
+
+
 def test_the_temperature_is_recovered():
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=(5000, 5))
@@ -235,6 +244,14 @@ def test_small_images_come_first_and_a_later_start_sees_the_same_batches():
     assert (
         small.shape == (8, 12, 12, 3) and (batches(images, (16, 16), 1, **fields, color_jitter=0.1)[0][0] == full).all()
     )
+
+
+def test_lighting_scales_each_images_mean_and_spread():
+    images = 80 + pixels(200, 8, 8, 3) // 8
+    x, labels, _ = batches(images, (8, 8), lighting=0.25)[0]
+    brightness, spread = (f(x, (1, 2, 3)) / f(images[labels], (1, 2, 3)) for f in (np.mean, np.std))
+    for factor in (brightness, spread / brightness):
+        assert_allclose([factor.min(), factor.max()], [0.75, 1.25], atol=0.02)
 
 
 def test_cutout_covers_one_square():

@@ -16,20 +16,20 @@ from keras_nin.models.registry import ModelLike, load_model
 from keras_nin.training.hardware import make_strategy
 from keras_nin.training.head import SOLVERS, fit_head, with_new_head
 from keras_nin.training.job import Job
-from keras_nin.training.presets import FINETUNE, RecipeLike, find_recipe
+from keras_nin.training.presets import FINETUNE, FINETUNE_WRITING, RecipeLike, find_recipe
+from keras_nin.training.recipe import Recipe
 from keras_nin.training.run_folder import write_json
 from keras_nin.training.trainer import run_job, working_folder
 
-DEFAULT_MODEL, PHOTO_SIZE = "fastnin:cifar100", 64
-# With no `epochs`, a run shows about this many images, within these numbers of epochs.
-IMAGES_SHOWN, FEWEST_EPOCHS, MOST_EPOCHS = 80_000, 3, 60
+DEFAULT_MODEL, PHOTO_SIZE = "fastnin:cifar100", 88
+IMAGES_SHOWN = 95_000
 
 
 def finetune(
     model: ModelLike = DEFAULT_MODEL,
     data: DataLike | None = None,
     out: PathLike | None = None,
-    recipe: RecipeLike = FINETUNE,
+    recipe: RecipeLike | None = None,
     *,
     solver: str = "lbfgs",
     replicas: int | None = None,
@@ -40,7 +40,7 @@ def finetune(
 
     A new class layer is fitted to the frozen features by `solver`, `"lbfgs"` or `"cg"`. Then the whole network is
     trained, and whichever of the two does better on validation data is kept. The report is on the test split if there
-    is one. The other arguments are those of `train`.
+    is one. The other arguments are those of `train`, but the default recipe is made for fine-tuning.
 
     Example:
         >>> model = keras_nin.finetune(data="flowers", out="runs/flowers")  # doctest: +SKIP
@@ -53,6 +53,7 @@ def finetune(
         dataset, base = load_dataset(data), load_model(model)
         dataset.check_trainable()
         blueprint = blueprint_of(base)
+        recipe = recipe or (FINETUNE_WRITING if dataset.is_writing else FINETUNE)
         recipe = find_recipe(recipe, blueprint.get("family"), blueprint.get("variant")).replace(**changes)
         if changes.get("options"):
             raise ValueError("`options` shape a new network. A pretrained one keeps its own.")
@@ -62,11 +63,10 @@ def finetune(
         train, _ = dataset.for_training(frame, recipe.validation, recipe.seed)
         if "test" in dataset.readers:
             dataset.split("test", frame)  # An unreadable picture there must not spoil a finished run.
-        epochs = min(max(math.ceil(IMAGES_SHOWN / len(train)), FEWEST_EPOCHS), MOST_EPOCHS)
         if verbose:
             print(f"fitting {len(dataset.class_names)} classes to {len(train):,} pictures", file=sys.stderr)
         fit_head(start, train, recipe.balance, solver)
-        job = Job.create(start, dataset, recipe.with_defaults(epochs=epochs))
+        job = Job.create(start, dataset, _sized_for(recipe, len(train)))
         tuned = run_job(job, folder, strategy, verbose, origin=f"weights {weights_digest(base)} and a new head")
 
         if "test" in dataset.readers:
@@ -77,6 +77,13 @@ def finetune(
         write_json(folder / "report.json", tuned.report)
         plot_confusion(tuned.report, folder / "confusion.png")
     return tuned
+
+
+def _sized_for(recipe: Recipe, pictures: int) -> Recipe:
+    """Few pictures cannot teach again what large steps would make the network forget."""
+    rate = {"learning_rate": round(min(max(pictures / 50_000, 0.006), 0.04), 4)} if recipe.optimizer == "muon" else {}
+    epochs = min(max(math.ceil(IMAGES_SHOWN / pictures), 3), 40)
+    return recipe.with_defaults(epochs=epochs, batch_size=min(max(pictures // 192 * 8, 32), 96), **rate)
 
 
 def _size(base: keras.Model, data_size: tuple[int, int] | None, asked: int | None) -> tuple[int, int]:

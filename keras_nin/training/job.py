@@ -39,6 +39,7 @@ from keras_nin.training.optimizers import make_optimizer, optimizer_defaults
 from keras_nin.training.pipeline import Pipeline, plain_batches, small_size
 from keras_nin.training.presets import RecipeLike, find_recipe
 from keras_nin.training.recipe import Recipe
+from keras_nin.training.statistics import with_settled_statistics
 
 # With no `epochs`, a run shows about this many images.
 IMAGES_SHOWN, MOST_EPOCHS = 380_000, 100
@@ -101,11 +102,16 @@ class Job:
         keras.utils.set_random_seed(self.recipe.seed)
         kind, network = output_kind(self.start), self.start
         if self.recipe.rich:
-            images = self.train.sample(max(16, 500_000 // math.prod(self.size))).images()
-            network = enrich(network, images[:, : self.size[0], : self.size[1]], keep_weights=not self.fresh)
+            network = enrich(network, self._sample(500_000), keep_weights=not self.fresh)
         teacher = load_model(self.recipe.teacher) if self.recipe.teacher else None
         with strategy.scope():
             return Learner(self._for_training(network), kind, self.recipe, teacher and self._teacher(teacher))
+
+    def _sample(self, pixels: int) -> np.ndarray:
+        """Unaugmented training images at the network's size, about this many pixels in all."""
+        images = self.train.sample(min(max(16, pixels // math.prod(self.size)), 2500)).images()
+        top, left = ((stored - side) // 2 for stored, side in zip(images.shape[1:3], self.size, strict=True))
+        return images[:, top : top + self.size[0], left : left + self.size[1]]
 
     def _for_training(self, network: keras.Model) -> keras.Model:
         size = (None, None) if self.recipe.small_share else self.size
@@ -143,11 +149,7 @@ class Job:
 
     def finish(self, network: keras.Model) -> tuple[keras.Model, float]:
         """The plain float32 model, and the temperature that was folded into it."""
-        if self.recipe.average and self.recipe.rich:
-            # The running statistics belong to the last weights, not to their average.
-            network = rebuild(network)
-            for images, *_ in self.pipeline().dataset((self.recipe.epochs or 1) - 1).take(20):
-                network(images, training=True)
+        network = with_settled_statistics(network, self._sample(8_000_000))
         model, temperature = fold(network, input_shape_of(self.start)), 1.0
         if can_scale(model) and self.recipe.temperature:
             temperature = self.recipe.temperature

@@ -55,7 +55,9 @@ class Pipeline:
         images = self.split.images(rows)
         holes = (rng.random((len(rows), 2)) * self.size - self.recipe.cutout / 2).round().astype("int32")
         colours = rng.standard_normal((len(rows), images.shape[-1]), "float32")
-        return images, self.split.labels[rows], self._weights[rows], self._transforms(rng, mirrored), holes, colours
+        transforms = self._transforms(rng, mirrored)
+        light = 1 + self.recipe.lighting * rng.uniform(-1, 1, (2, len(rows), 1, 1, 1)).astype("float32")
+        return images, self.split.labels[rows], self._weights[rows], transforms, holes, colours, light
 
     def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
         """Each image's affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
@@ -72,8 +74,8 @@ class Pipeline:
 
     def _batch(self, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         recipe, count, channels = self.recipe, self.batch_size, self.split.store.shape[-1]
-        types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32)
-        images, labels, weights, transforms, holes, colours = tf.numpy_function(self._draw, [step], types)
+        types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.float32)
+        images, labels, weights, transforms, holes, colours, light = tf.numpy_function(self._draw, [step], types)
         images = tf.raw_ops.ImageProjectiveTransformV3(
             images=tf.cast(images, tf.float32),
             transforms=transforms,
@@ -83,6 +85,10 @@ class Pipeline:
             fill_mode="REFLECT",
         )
         images = tf.ensure_shape(images, (count, *self.size, channels))
+        if recipe.lighting:
+            brightness, contrast = tf.unstack(tf.ensure_shape(light, (2, count, 1, 1, 1)))
+            mean = tf.reduce_mean(images, (1, 2, 3), keepdims=True)
+            images = tf.clip_by_value(images * (contrast * brightness) + mean * (1 - contrast) * brightness, 0, 255)
         if recipe.color_jitter:
             images += self._jitter.offsets(tf.ensure_shape(colours, (count, channels)))
         if recipe.cutout:

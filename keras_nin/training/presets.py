@@ -8,7 +8,19 @@ from keras_nin.training.recipe import Recipe
 
 RecipeLike: TypeAlias = Recipe | PathLike
 
-FINETUNE = Recipe(learning_rate=0.015, weight_decay=0.02, zoom=0.4, balance=True)
+# A few thousand photographs are soon memorised, so they are cropped hard. Crops enlarge what they show, and training
+# mostly on small images brings it back to the scale of a whole picture.
+FINETUNE = Recipe(
+    weight_decay=0.04,
+    label_smoothing=0.2,
+    balance=True,
+    zoom=0.55,
+    rotation=20,
+    lighting=0.25,
+    small_share=0.92,
+)
+# Half of a digit may be another digit.
+FINETUNE_WRITING = FINETUNE.replace(zoom=0.15, rotation=10, small_share=0.0)
 
 SGD = Recipe(
     rich=False,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_nin.common import PathLike
@@ -118,19 +119,10 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
         raise TrainingDiverged(f"{error} {folder / 'model.keras'} is from epoch {len(history['loss'])}.") from None
 
     publish_history()
-    candidates = {"trained": job.finish(learner.network)}
-    if start_competes and job.validation:
-        candidates["start"] = job.finish(job.start)
-    scores = {
-        name: score(probabilities_of(model, job.validation), job.validation.labels) if job.validation else {}
-        for name, (model, _) in candidates.items()
-    }
-    kept = min(scores, key=lambda name: scores[name].get("loss", 0))
-    model, temperature = candidates[kept]
+    model, temperature, validation = _choose(job, learner.network, start_competes)
     run_folder.save_model(folder, model)
     result = {
-        **{f"val_{key}": value for key, value in scores[kept].items()},
-        **({"head_only_val_accuracy": scores["start"]["accuracy"], "kept": kept} if "start" in scores else {}),
+        **validation,
         "temperature": temperature,
         "epochs": len(history["loss"]),
         "seconds": round(sum(history["seconds"]), 1),
@@ -140,3 +132,21 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
         "hardware": describe_hardware(),
     }
     write_json(folder / "result.json", result)
+
+
+def _choose(job: Job, trained: keras.Model, start_competes: bool) -> tuple[keras.Model, float, dict[str, Any]]:
+    """The finished model to keep, its temperature, and its validation figures."""
+    model, temperature = job.finish(trained)
+    if not job.validation:
+        return model, temperature, {}
+    labels, table = job.validation.labels, probabilities_of(model, job.validation)
+    contest: dict[str, Any] = {}
+    if start_competes:
+        start, start_temperature = job.finish(job.start)
+        rival = probabilities_of(start, job.validation)
+        contest = {"head_only_val_accuracy": score(rival, labels)["accuracy"], "kept": "trained"}
+        # A few validation pictures often favour the worse model, so the start must lead by a standard error.
+        lead = np.log((rival + 1e-30) / (table + 1e-30))[np.arange(len(labels)), labels]
+        if lead.mean() > lead.std() / np.sqrt(len(lead)):
+            model, temperature, table, contest["kept"] = start, start_temperature, rival, "start"
+    return model, temperature, {**{f"val_{key}": value for key, value in score(table, labels).items()}, **contest}
