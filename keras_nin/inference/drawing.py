@@ -17,9 +17,10 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def _heat(class_map: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The map at a picture's (width, height), from 0 at its lowest to 1 at its peak."""
+    """The map at a picture's (width, height), from 0 at its median and below to 1 at its peak."""
     heat = np.asarray(Image.fromarray(class_map.astype("float32")).resize(size, Image.Resampling.BICUBIC))
-    return (heat - heat.min()) / max(np.ptp(heat), 1e-6)
+    heat = np.maximum(heat - np.median(heat), 0)
+    return heat / max(heat.max(), 1e-6)
 
 
 def evidence_box(class_map: np.ndarray, size: tuple[int, int]) -> tuple[int, int, int, int]:
@@ -42,6 +43,7 @@ def overlay(picture: Image.Image, class_map: np.ndarray, caption: str) -> Image.
     left, top, right, bottom = evidence_box(class_map, picture.size)
     draw.rectangle((left, top, right - 1, bottom - 1), outline="white", width=3)
     left = max(0, min(left, picture.width - round(font.getlength(caption)) - 10))
+    top = max(top - 28, 0)
     draw.rectangle((left, top, left + font.getlength(caption) + 10, top + 28), fill="white")
     draw.text((left + 5, top + 2), caption, fill="black", font=font)
     return result

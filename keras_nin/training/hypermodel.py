@@ -71,8 +71,8 @@ class HyperNIN(keras_tuner.HyperModel):  # type: ignore[name-defined]
             options["dropout"] = hp.Float("dropout", 0.0, 0.5)
         return self.base_recipe.replace(options=options, **changes)
 
-    def build(self, hp: Any) -> Learner:
-        return Job.create(self.model, self.dataset, self.recipe(hp)).learner(tf.distribute.get_strategy())
+    def build(self, hp: Any, strategy: tf.distribute.Strategy | None = None) -> Learner:
+        return Job.create(self.model, self.dataset, self.recipe(hp)).learner(strategy or tf.distribute.get_strategy())
 
     def fit(
         self,

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from keras_nin.training.hypermodel import HyperNIN, keras_tuner
@@ -49,11 +50,13 @@ class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
         if hp.values["search"] != self.stamp:
             raise keras_tuner.errors.FatalValueError("This worker's model, data or recipe differs from the chief's.")
         try:
-            with self.strategy.scope() if self.strategy.num_replicas_in_sync > 1 else contextlib.nullcontext():
-                model = self._try_build(hp)
+            keras.utils.clear_session()  # Memory would otherwise grow with every trial.
+            model = self.hypermodel.build(hp, self.strategy)
             result: dict[str, float] = self.hypermodel.fit(hp, model, epochs=hp.values.get("tuner/epochs"))
-        except ValueError as error:  # keras-tuner would print a traceback and try the next.
-            raise keras_tuner.errors.FatalValueError(str(error)) from error
+        except Exception as error:  # keras-tuner would hide it and try the next.
+            errors = keras_tuner.errors
+            fatal = errors.FatalValueError if isinstance(error, ValueError) else errors.FatalRuntimeError
+            raise fatal(str(error)) from error
         if self.verbose:
             values = "  ".join(f"{name} {value:.3g}" for name, value in searched(trial).items())
             print(f"trial {trial.trial_id}  {values}  val_accuracy {result['val_accuracy']:.4f}", file=sys.stderr)
