@@ -28,10 +28,10 @@ def pytorch_nin(images: np.ndarray) -> dict[str, Callable[[], object]]:
     if not importlib.util.find_spec("pytorchcv"):
         return {}
     import torch
-    from pytorchcv.model_provider import get_model
+    from pytorchcv.models.nin_cifar import nin_cifar10
 
     def rival(layout: torch.memory_format) -> Callable[[], object]:
-        network = get_model("nin_cifar10", pretrained=False).eval().to(memory_format=layout)
+        network = nin_cifar10().eval().to(memory_format=layout)
         batch = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous(memory_format=layout)
         return torch.inference_mode()(lambda: network(batch))
 

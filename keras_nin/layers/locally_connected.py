@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_nin.common import Shape, Tensor, check_choice, check_count
@@ -59,11 +60,15 @@ class LocallyConnected2D(Layer):
         _, rows, columns, _ = self.map_shape
         spans = [(count - 1) * step + 1 for count in (rows, columns)]
         missing = [max(span + size - 1 - side, 0) for span, side in zip(spans, inputs.shape[1:3], strict=True)]
-        # Positions lead, so that each slice copies long runs and the product is one batched matrix multiplication.
+        # Positions lead, so that the gather copies long runs and the product is one batched matrix multiplication.
         x = ops.pad(ops.transpose(inputs, (1, 2, 0, 3)), [*((n // 2, n - n // 2) for n in missing), (0, 0), (0, 0)])
-        shifted = [x[i : i + spans[0] : step, j : j + spans[1] : step] for i in range(size) for j in range(size)]
-        patches = ops.reshape(ops.concatenate(shifted, -1), (rows * columns, -1, self.kernel.shape[1]))
-        maps = ops.reshape(ops.transpose(ops.matmul(patches, self.kernel), (1, 0, 2)), (-1, *self.map_shape[1:]))
+        height, width, _, channels = x.shape
+        places = np.arange(height * width, dtype="int32").reshape(height, width)
+        windows = np.lib.stride_tricks.sliding_window_view(places, (size, size))[::step, ::step]
+        taps = ops.take(ops.reshape(x, (height * width, -1, channels)), windows.ravel(), axis=0)
+        products = ops.matmul(taps, ops.reshape(self.kernel, (-1, channels, self.filters)))
+        maps = ops.sum(ops.reshape(products, (rows * columns, size * size, -1, self.filters)), axis=1)
+        maps = ops.reshape(ops.transpose(maps, (1, 0, 2)), (-1, rows, columns, self.filters))
         return self.activation(ops.add(maps, self.bias))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
