@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 import keras_nin
-from keras_nin.cli.output import complain, emit, report_lines, table
+from keras_nin.cli.output import checkpoint_row, complain, emit, report_lines, table
 from keras_nin.common import atomic, check_new
 from keras_nin.data.images import UnreadablePicture
 from keras_nin.inference.confusion import plot_confusion
@@ -33,11 +33,7 @@ def warm_up() -> None:
 
 def run_list(arguments: Namespace) -> None:
     records = keras_nin.list_weights()
-    rows = [
-        (x.id, "x".join(map(str, x.input_shape)), len(x.class_names), f"{x.parameters:,}", f"{x.macs / 1e6:.0f}")
-        for x in records
-    ]
-    rows = [(*row, f"{1 - x.test_accuracy:.2%}") for row, x in zip(rows, records, strict=True)]  # type: ignore[misc]
+    rows = map(checkpoint_row, records)
     header, *lines = table([("model", "input", "classes", "parameters", "MMAC", "test error"), *rows])
     if not arguments.json:
         print(header)

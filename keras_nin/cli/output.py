@@ -6,6 +6,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
+from keras_nin.zoo.checkpoints import Checkpoint
+
 MOST_IN_A_MATRIX = 12
 
 
@@ -27,6 +29,12 @@ def table(rows: Sequence[Sequence[Any]]) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
+
+
+def checkpoint_row(record: Checkpoint) -> list[Any]:
+    size = (f"{record.parameters:,}", f"{record.macs / 1e6:.0f}")
+    shape = "x".join(map(str, record.input_shape))
+    return [record.id, shape, len(record.class_names), *size, f"{1 - record.test_accuracy:.2%}"]
 
 
 def report_lines(report: dict[str, Any]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from keras_nin.common import PathLike, check_choice
@@ -53,11 +54,10 @@ def explain(
     left, top, right, bottom = frame.box(picture.height, picture.width)
     seen = picture.convert("RGB").crop((left, top, right, bottom))
     seen = ImageOps.contain(seen, (SIDE, SIDE)) if min(seen.size) * SIDE >= max(seen.size) else seen.resize((SIDE, 1))
-    x0, y0, x1, y1 = drawing.evidence_box(maps[..., index], seen.size)
-    x0, x1 = ((left + x * (right - left) / seen.width) / picture.width for x in (x0, x1))  # type: ignore[assignment]
-    y0, y1 = ((top + y * (bottom - top) / seen.height) / picture.height for y in (y0, y1))  # type: ignore[assignment]
+    corners = np.reshape(drawing.evidence_box(maps[..., index], seen.size), (2, 2)) / seen.size
+    box = tuple(((corners * (right - left, bottom - top) + (left, top)) / picture.size).ravel().tolist())
     if all_classes:
         image = drawing.every_class(seen, maps, names, index)
     else:
         image = drawing.overlay(seen, maps[..., index], f"{names[index]} {probabilities[index]:.0%}")
-    return Explanation(names[index], float(probabilities[index]), (x0, y0, x1, y1), image)
+    return Explanation(names[index], float(probabilities[index]), box, image)
