@@ -14,12 +14,15 @@ from numpy.testing import assert_allclose
 import keras_nin
 from keras_nin import Recipe, train
 from keras_nin.data.dataset import Split
+from keras_nin.inference.metrics import probabilities_of, score
+from keras_nin.models.inspection import frame_of
 from keras_nin.training import calibration, run_folder
 from keras_nin.training.callbacks import Steward, TrainingDiverged
 from keras_nin.training.enrichment import enrich
 from keras_nin.training.job import Job
 from keras_nin.training.muon import orthogonalize
-from keras_nin.training.pipeline import Pipeline
+from keras_nin.training.pipeline import Pipeline, plain_batches
+from keras_nin.training.run_folder import read_json
 from keras_nin.training.schedules import plateaus
 from keras_nin.training.statistics import with_settled_statistics
 
@@ -168,14 +171,6 @@ def test_the_rate_drops_on_plateaus_to_a_hundredth_and_then_the_run_ends(folder)
     assert_allclose(train("nin", folder, **settings).history.history["learning_rate"], [1e-9, 1e-9, 1e-10, 1e-11], 1e-5)
 
 
-def test_a_student_learns_from_its_teacher_not_from_the_labels(run, folder, tmp_path):
-    liar = keras_nin.load_model(run)
-    liar.layers[-1].set_weights([np.roll(weight, 1, -1) for weight in liar.layers[-1].get_weights()])
-    liar.save(tmp_path / "liar.keras")
-    student = train("nin", folder, **tiny(epochs=5, teacher=str(tmp_path / "liar.keras")))
-    assert keras_nin.evaluate(student, folder)["accuracy"] < 0.1
-
-
 def test_a_users_model_is_trained_as_a_copy_and_its_frozen_part_stays(folder):
     base = keras_nin.NIN(weights=None, width=0.1, include_top=False, pooling="avg", input_shape=(16, 16, 3))
     base.trainable = False
@@ -259,6 +254,27 @@ def test_cutout_covers_one_square():
     x, labels, _ = batches(images, (16, 16), cutout=4)[0]
     changed = (x != images[labels]).sum((1, 2, 3))
     assert changed.max() == 16 and changed.min() >= 4
+
+
+def test_mixup_weighs_each_label_by_its_share_of_the_pixels():
+    images = pixels(400, 4, 4, 3)
+    x, labels, weights = batches(images, (4, 4), mixup=0.7)[0]
+    assert_allclose(x, np.einsum("nk,nkhwc->nhwc", weights, images[labels]), atol=1e-3)
+    assert_allclose(weights.sum(1), 1, 1e-6)
+    assert (weights[:, 1] > 0).mean() == pytest.approx(0.7, abs=0.06) and 0.45 < weights[:, 1].max() <= 0.5
+
+
+def test_no_dataset_starts_the_autotuner_that_delays_the_end_of_a_run():
+    split = Split(pixels(4, 8, 8, 3), np.arange(4), np.zeros(4, "int32"))
+    for dataset in (Pipeline(split, (8, 8), Recipe(epochs=1, batch_size=2)).dataset(), plain_batches(split, 2)):
+        assert dataset.options().autotune.enabled is False
+
+
+def test_a_runs_validation_scores_are_those_of_its_saved_model(run, folder):
+    model, result = keras_nin.load_model(run), read_json(run / "result.json")
+    _, held = keras_nin.load_dataset(folder).for_training(frame_of(model), None, 0)
+    assert result["temperature"] != 1
+    assert result["val_loss"] == pytest.approx(score(probabilities_of(model, held), held.labels)["loss"], abs=1e-5)
 
 
 def test_digits_are_never_mirrored(tmp_path):

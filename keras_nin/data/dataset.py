@@ -88,7 +88,8 @@ class Dataset:
     def batches(self, split: str, frame: Frame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if split not in self.readers:
             raise ValueError(f"{self.name} has no {split!r} split. It has {list(self.readers)}.")
-        return self.readers[split](frame)
+        decoded = self._decoded.get((split, frame))
+        return decoded.batches() if decoded else self.readers[split](frame)
 
     def split(self, name: str, frame: Frame) -> Split:
         if (name, frame) not in self._decoded:

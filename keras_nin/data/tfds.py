@@ -38,12 +38,14 @@ def _read(builder: Any, split: str, frame: Frame) -> Iterator[tuple[np.ndarray, 
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
+    from keras_nin.data.autotuning import without_autotuning
+
     examples = builder.as_dataset(split=split, read_config=tfds.ReadConfig(try_autocache=False))
     pairs = examples.map(lambda example: (example["image"], example["label"]))
     if not frame.size or builder.info.features["image"].shape != (*frame.size, frame.channels):
         fitted = partial(fit_array, frame=frame)
         pairs = pairs.map(lambda x, y: (tf.numpy_function(fitted, [x], tf.uint8), y), tf.data.AUTOTUNE)
-    for images, labels in pairs.batch(250).prefetch(1).as_numpy_iterator():
+    for images, labels in without_autotuning(pairs.batch(250).prefetch(1)).as_numpy_iterator():
         if labels.min() < 0:
             raise ValueError(f"The {split!r} split of {builder.name} has no labels.")
         yield images, labels

@@ -11,12 +11,12 @@ from keras_nin.data.sources import DataLike, load_dataset
 from keras_nin.inference.confusion import plot_confusion
 from keras_nin.inference.evaluation import evaluate, report
 from keras_nin.inference.metrics import probabilities_of
-from keras_nin.models.inspection import any_size, blueprint_of, frame_of, weights_digest
+from keras_nin.models.inspection import any_size, frame_of, weights_digest
 from keras_nin.models.registry import ModelLike, load_model
 from keras_nin.training.hardware import make_strategy
 from keras_nin.training.head import SOLVERS, fit_head, with_new_head
 from keras_nin.training.job import Job
-from keras_nin.training.presets import FINETUNE, FINETUNE_WRITING, RecipeLike, find_recipe
+from keras_nin.training.presets import FINETUNE, FINETUNE_WRITING, RecipeLike, recipe_for_built
 from keras_nin.training.recipe import Recipe
 from keras_nin.training.run_folder import write_json
 from keras_nin.training.trainer import run_job, working_folder
@@ -52,11 +52,7 @@ def finetune(
     with working_folder(out, "run.json", data) as folder:
         dataset, base = load_dataset(data), load_model(model)
         dataset.check_trainable()
-        blueprint = blueprint_of(base)
-        recipe = recipe or (FINETUNE_WRITING if dataset.is_writing else FINETUNE)
-        recipe = find_recipe(recipe, blueprint.get("family"), blueprint.get("variant")).replace(**changes)
-        if changes.get("options"):
-            raise ValueError("`options` shape a new network. A pretrained one keeps its own.")
+        recipe = recipe_for_built(base, recipe or (FINETUNE_WRITING if dataset.is_writing else FINETUNE), changes)
         start = with_new_head(base, dataset.class_names, _size(base, dataset.image_size, recipe.image_size))
 
         frame = frame_of(start)
@@ -67,7 +63,8 @@ def finetune(
             print(f"fitting {len(dataset.class_names)} classes to {len(train):,} pictures", file=sys.stderr)
         fit_head(start, train, recipe.balance, solver)
         job = Job.create(start, dataset, _sized_for(recipe, len(train)))
-        tuned = run_job(job, folder, strategy, verbose, origin=f"weights {weights_digest(base)} and a new head")
+        origin = f"weights {weights_digest(base)} and a new head"
+        tuned = run_job(job, folder, strategy, verbose, origin, start_competes=True)
 
         if "test" in dataset.readers:
             tuned.report = evaluate(tuned, dataset, "test")

@@ -1,5 +1,6 @@
 """Which devices to train on, and in what precision."""
 
+import os
 import platform
 import re
 from pathlib import Path
@@ -56,4 +57,7 @@ def describe_hardware() -> str:
     if gpus := _gpu_details():
         return ", ".join(gpu.get("device_name", "GPU") for gpu in gpus)
     names = re.findall(r"model name\s*: (.*)", _cpu_info())
-    return f"{len(names)} cores of {names[0]}" if names else platform.processor()
+    if not names:
+        return platform.processor()
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} core{'s' * (cores > 1)} of {names[0]}"

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_nin.common import check_choice, require
 from keras_nin.data.sources import DataLike, load_dataset
-from keras_nin.inference.metrics import probabilities_of, score
+from keras_nin.inference.metrics import score
 from keras_nin.models.inspection import blueprint_of
 from keras_nin.models.registry import FAMILIES, parse_name
 from keras_nin.training.callbacks import Steward, TrainingDiverged
@@ -91,6 +91,6 @@ class HyperNIN(keras_tuner.HyperModel):  # type: ignore[name-defined]
             job.fit(model, [*callbacks, Steward(job.recipe, {})])
         except TrainingDiverged:  # That is a result. keras-tuner would end the search after three errors.
             return {"val_accuracy": 0.0}
-        plain, temperature = job.finish(model.network)
-        scores = score(probabilities_of(plain, job.validation), job.validation.labels)
+        _, temperature, probabilities = job.finish(model.network)
+        scores = score(probabilities, job.validation.labels)
         return {"val_accuracy": scores["accuracy"], "val_loss": scores["loss"], "temperature": temperature}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -19,7 +19,6 @@ from keras_nin.models.construct import construct
 from keras_nin.models.family import Family
 from keras_nin.models.inspection import (
     any_size,
-    blueprint_of,
     class_names_of,
     count_macs,
     frame_of,
@@ -29,15 +28,16 @@ from keras_nin.models.inspection import (
 )
 from keras_nin.models.rebuild import rebuild
 from keras_nin.models.registry import ModelLike, load_model, parse_name
-from keras_nin.models.scores import as_probabilities, class_count, output_kind
-from keras_nin.training.calibration import apply_temperature, can_scale, fit_temperature
+from keras_nin.models.scores import class_count, output_kind
+from keras_nin.training.calibration import apply_temperature, at_temperature, can_scale, fit_temperature
+from keras_nin.training.distillation import with_hints
 from keras_nin.training.enrichment import enrich
 from keras_nin.training.folding import fold
 from keras_nin.training.hardware import best_precision
 from keras_nin.training.learner import Learner
 from keras_nin.training.optimizers import make_optimizer, optimizer_defaults
 from keras_nin.training.pipeline import Pipeline, plain_batches, small_size
-from keras_nin.training.presets import RecipeLike, find_recipe
+from keras_nin.training.presets import RecipeLike, find_recipe, recipe_for_built
 from keras_nin.training.recipe import Recipe
 from keras_nin.training.statistics import with_settled_statistics
 
@@ -45,6 +45,14 @@ from keras_nin.training.statistics import with_settled_statistics
 IMAGES_SHOWN, MOST_EPOCHS = 380_000, 100
 # Batch norm and augmentation regularise the rich network, and these would only slow it down.
 RICH_OPTIONS = {"dropout": 0.0, "input_dropout": 0.0, "max_norm": False, "kernel_initializer": "he_normal"}
+
+
+class Finished(NamedTuple):
+    """The plain float32 model, the temperature that was folded into it, and its validation probabilities, if any."""
+
+    model: keras.Model
+    temperature: float
+    probabilities: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -69,11 +77,7 @@ class Job:
             start = _new_network(family, variant, dataset, recipe)
         else:
             start = load_model(model)
-            blueprint = blueprint_of(start)
-            recipe = find_recipe(recipe, blueprint.get("family"), blueprint.get("variant"))
-            if changes.get("options"):
-                raise ValueError("`options` shape a new network, so they need a name such as 'nin', not a built model.")
-            recipe = recipe.replace(**changes)
+            recipe = recipe_for_built(start, recipe, changes)
             start = _given_network(start, dataset, recipe)
 
         frame = frame_of(start)
@@ -119,8 +123,7 @@ class Job:
 
     def _teacher(self, model: keras.Model) -> keras.Model:
         _check_classes(model, self.dataset)
-        kind, teacher = output_kind(model), self._for_training(fold(model))
-        return keras.Model(teacher.input, as_probabilities(teacher.output, kind))
+        return with_hints(self._for_training(fold(model)), output_kind(model))
 
     def compile(self, learner: Learner, strategy: tf.distribute.Strategy) -> None:
         assert self.recipe.batch_size and self.recipe.epochs
@@ -147,16 +150,16 @@ class Job:
             verbose=0,
         )
 
-    def finish(self, network: keras.Model) -> tuple[keras.Model, float]:
-        """The plain float32 model, and the temperature that was folded into it."""
+    def finish(self, network: keras.Model) -> Finished:
         network = with_settled_statistics(network, self._sample(8_000_000))
         model, temperature = fold(network, input_shape_of(self.start)), 1.0
+        table = probabilities_of(model, self.validation) if self.validation else np.empty((0, class_count(model)))
         if can_scale(model) and self.recipe.temperature:
             temperature = self.recipe.temperature
         elif can_scale(model) and self.validation:
-            temperature = fit_temperature(probabilities_of(model, self.validation), self.validation.labels)
+            temperature = fit_temperature(table, self.validation.labels)
         apply_temperature(model, temperature)
-        return model, temperature
+        return Finished(model, temperature, at_temperature(table, temperature))
 
     def flops(self, epochs: int) -> float:
         """Six for each multiply-add of each image shown, and two more for each of a teacher's."""

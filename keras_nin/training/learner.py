@@ -8,11 +8,9 @@ import tensorflow as tf
 from keras_nin.common import Tensor
 from keras_nin.models.inspection import last_weighted_layer
 from keras_nin.models.scores import as_probabilities
+from keras_nin.training.distillation import HINT_WEIGHT, TEACHER_SHARE, answer_loss, hint_loss, with_hints
 from keras_nin.training.optimizers import l2_decay
 from keras_nin.training.recipe import Recipe
-
-# The share of the loss that comes from a teacher, and how much both sides' probabilities are softened for it.
-TEACHER_SHARE, TEACHER_SOFTENING = 0.8, 2.0
 
 
 class Learner(keras.Model):
@@ -21,6 +19,7 @@ class Learner(keras.Model):
     def __init__(self, network: keras.Model, kind: str, recipe: Recipe, teacher: Any = None) -> None:
         super().__init__(name="learner", dtype="float32")
         self.network, self.kind, self.teacher = network, kind, teacher
+        self.student: Any = teacher and with_hints(network, kind)
         self.smoothing, self.l2 = recipe.label_smoothing, l2_decay(recipe)
         # Muon's steps ignore a gradient's scale, so it is given the head's rate directly.
         self.head_rate = 1.0 if recipe.optimizer == "muon" else recipe.head_rate
@@ -41,18 +40,21 @@ class Learner(keras.Model):
 
     @tf.autograph.experimental.do_not_convert  # A strategy would rewrite all of Keras, which takes a minute.
     def train_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:
-        images, labels, weights = data
+        # Under mixup, each image has a second label and weight.
+        images, (labels, weights) = data[0], (tf.reshape(part, (tf.shape(part)[0], -1)) for part in data[1:])
         variables = self.network.trainable_weights
-        taught = self.teacher and tf.nn.softmax(_log(self.teacher(images)) / TEACHER_SOFTENING)
+        lesson = self.teacher and self.teacher(images)
         with tf.GradientTape() as tape:
-            log_p = self(images, training=True)
+            attempt = lesson and self.student(images, training=True)
+            log_p = _log(attempt["probabilities"]) if lesson else self(images, training=True)
             classes = log_p.shape[-1]
             targets = tf.one_hot(labels, classes) * (1 - self.smoothing) + self.smoothing / classes
-            losses = -tf.reduce_sum(targets * log_p, -1)
-            if self.teacher:
-                soft = -tf.reduce_sum(taught * tf.nn.log_softmax(log_p / TEACHER_SOFTENING), -1)
-                losses = (1 - TEACHER_SHARE) * losses + TEACHER_SHARE * TEACHER_SOFTENING**2 * soft
-            loss = tf.reduce_mean(losses * weights) + sum(self.network.losses)
+            losses = -tf.reduce_sum(targets * log_p[:, None], -1)
+            if lesson:
+                taught = answer_loss(log_p, _log(lesson["probabilities"]))
+                hinted = sum(map(hint_loss, attempt["hints"], lesson["hints"]))
+                losses = (1 - TEACHER_SHARE) * losses + TEACHER_SHARE * taught[:, None] + HINT_WEIGHT * hinted
+            loss = tf.reduce_mean(tf.reduce_sum(losses * weights, -1)) + sum(self.network.losses)
             if self.l2:
                 loss += self.l2 * sum(tf.nn.l2_loss(v.value) for v in variables if v.name == "kernel")
             # The replicas' gradients are summed.
@@ -62,7 +64,7 @@ class Learner(keras.Model):
             head = set(map(id, self.head))
             gradients = [g * self.head_rate if id(v) in head else g for g, v in zip(gradients, variables, strict=True)]
         self.optimizer.apply(gradients, variables)
-        return self._measure(log_p, labels)
+        return self._measure(log_p, labels[:, 0])
 
     @tf.autograph.experimental.do_not_convert
     def test_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_nin.common import Tensor
+from keras_nin.data.autotuning import without_autotuning
 from keras_nin.data.dataset import Split
 from keras_nin.preprocessing import PCAColorJitter
 from keras_nin.training.recipe import Recipe
@@ -43,7 +44,7 @@ class Pipeline:
 
     def dataset(self, first_epoch: int = 0) -> tf.data.Dataset:
         steps = tf.data.Dataset.range(first_epoch * self.steps_per_epoch, self.steps)
-        return steps.map(self._batch).prefetch(2)
+        return without_autotuning(steps.map(self._batch).prefetch(2))
 
     def _draw(self, step: int) -> tuple[np.ndarray, ...]:
         """A step's images, and all of its random numbers."""
@@ -57,7 +58,8 @@ class Pipeline:
         colours = rng.standard_normal((len(rows), images.shape[-1]), "float32")
         transforms = self._transforms(rng, mirrored)
         light = 1 + self.recipe.lighting * rng.uniform(-1, 1, (2, len(rows), 1, 1, 1)).astype("float32")
-        return images, self.split.labels[rows], self._weights[rows], transforms, holes, colours, light
+        blends = rng.uniform(0, 0.5, len(rows)).astype("float32") * (rng.random(len(rows)) < self.recipe.mixup)
+        return images, self.split.labels[rows], self._weights[rows], transforms, holes, colours, light, blends
 
     def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
         """Each image's affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
@@ -74,8 +76,10 @@ class Pipeline:
 
     def _batch(self, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         recipe, count, channels = self.recipe, self.batch_size, self.split.store.shape[-1]
-        types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.float32)
-        images, labels, weights, transforms, holes, colours, light = tf.numpy_function(self._draw, [step], types)
+        types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.float32, tf.float32)
+        drawn = tf.numpy_function(self._draw, [step], types)
+        images, labels, weights, transforms, holes, colours, light, blends = drawn
+        labels, weights, blends = (tf.ensure_shape(part, (count,)) for part in (labels, weights, blends))
         images = tf.raw_ops.ImageProjectiveTransformV3(
             images=tf.cast(images, tf.float32),
             transforms=transforms,
@@ -101,7 +105,17 @@ class Pipeline:
             full = images
             small = functools.partial(tf.image.resize, full, small_size(self.size), antialias=True)
             images = tf.cond(step < self.small_steps, small, lambda: full)
-        return images, tf.ensure_shape(labels, (count,)), tf.ensure_shape(weights, (count,))
+        return _mix_up(images, labels, weights, blends) if recipe.mixup else (images, labels, weights)
+
+
+def _mix_up(images: Tensor, labels: Tensor, weights: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Blend a share of its neighbour into each image (Zhang et al. 2018). Labels and weights gain a column for it."""
+    other_images, other_labels, other_weights = (tf.roll(part, 1, 0) for part in (images, labels, weights))
+    return (
+        images + shares[:, None, None, None] * (other_images - images),
+        tf.stack([labels, other_labels], -1),
+        tf.stack([weights * (1 - shares), other_weights * shares], -1),
+    )
 
 
 def plain_batches(split: Split, batch_size: int) -> tf.data.Dataset:
@@ -114,4 +128,4 @@ def plain_batches(split: Split, batch_size: int) -> tf.data.Dataset:
         images = tf.ensure_shape(images, (batch_size, *split.store.shape[1:]))
         return tf.cast(images, tf.float32), tf.gather(split.labels, rows), tf.cast(wanted == rows, tf.float32)
 
-    return tf.data.Dataset.range(0, len(split), batch_size).map(batch)
+    return without_autotuning(tf.data.Dataset.range(0, len(split), batch_size).map(batch))

@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import keras
+
 from keras_nin.common import PathLike
+from keras_nin.models.inspection import blueprint_of
 from keras_nin.training.recipe import Recipe
 
 RecipeLike: TypeAlias = Recipe | PathLike
@@ -83,3 +86,10 @@ def find_recipe(recipe: RecipeLike, family: str | None, variant: str | None) -> 
     if not Path(recipe).is_file():
         raise ValueError(f"`recipe` must be 'fast', 'paper' or a JSON file. Received: recipe={str(recipe)!r}")
     return Recipe.load(recipe)
+
+
+def recipe_for_built(model: keras.Model, recipe: RecipeLike, changes: dict[str, Any]) -> Recipe:
+    if changes.get("options"):
+        raise ValueError("`options` shape a new network, such as `train('nin')` makes. A built model keeps its own.")
+    blueprint = blueprint_of(model)
+    return find_recipe(recipe, blueprint.get("family"), blueprint.get("variant")).replace(**changes)

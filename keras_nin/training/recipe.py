@@ -57,6 +57,7 @@ class Recipe:
     zoom: float = 0.0
     rotation: float = 0.0
     cutout: int = 0
+    mixup: float = 0.0
     lighting: float = 0.0
     color_jitter: float = 0.0
     small_share: float = 0.5
@@ -66,7 +67,7 @@ class Recipe:
         for name, count in {**least, **dict.fromkeys(("seed", "shift", "cutout", "plateau_drops"), 0)}.items():
             if self._is_set(name):
                 check_count(name, getattr(self, name), count)
-        for name in ("momentum", "average", "label_smoothing", "zoom", "lighting", "small_share"):
+        for name in ("momentum", "average", "label_smoothing", "zoom", "lighting", "mixup", "small_share"):
             if self._is_set(name):
                 check_rate(name, getattr(self, name))
         positive = ("learning_rate", "temperature")

@@ -29,7 +29,7 @@ def make_oracle(search: str, trials: int, epochs: int, seed: int, stamp: str) ->
 class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
     """Every trial starts from scratch, Hyperband's later rounds too, so workers need no shared disk.
 
-    `stamp` is a digest of the search's settings. It travels with each trial, so a worker with others refuses it.
+    A digest of the chief's settings travels with each trial. A worker has its own as `stamp`, and refuses another.
     """
 
     def __init__(
@@ -38,8 +38,8 @@ class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
         hypermodel: HyperNIN,
         folder: Path,
         strategy: tf.distribute.Strategy,
-        stamp: str,
         verbose: bool,
+        stamp: str | None = None,
     ) -> None:
         self.strategy, self.stamp, self.verbose = strategy, stamp, verbose
         with contextlib.redirect_stdout(io.StringIO()):  # It announces a resumed search on standard output.
@@ -47,7 +47,7 @@ class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
 
     def run_trial(self, trial: Any, **kwargs: Any) -> dict[str, float]:
         hp = trial.hyperparameters
-        if hp.values["search"] != self.stamp:
+        if self.stamp and hp.values["search"] != self.stamp:
             raise keras_tuner.errors.FatalValueError("This worker's model, data or recipe differs from the chief's.")
         try:
             keras.utils.clear_session()  # Memory would otherwise grow with every trial.

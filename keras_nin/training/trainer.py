@@ -13,14 +13,14 @@ import tensorflow as tf
 from keras_nin.common import PathLike
 from keras_nin.data.dataset import Dataset
 from keras_nin.data.sources import DataLike, load_dataset
-from keras_nin.inference.metrics import probabilities_of, score
+from keras_nin.inference.metrics import score
 from keras_nin.models.inspection import read_keras_file
 from keras_nin.models.registry import ModelLike
 from keras_nin.training import run_folder
 from keras_nin.training.callbacks import Progress, Steward, TrainingDiverged
 from keras_nin.training.curves import plot_curves
 from keras_nin.training.hardware import describe_hardware, make_strategy
-from keras_nin.training.job import Job
+from keras_nin.training.job import Finished, Job
 from keras_nin.training.learner import Learner
 from keras_nin.training.presets import RecipeLike
 from keras_nin.training.run_folder import read_json, write_json
@@ -75,8 +75,9 @@ def run_job(
     strategy: tf.distribute.Strategy,
     verbose: bool,
     origin: str | None = None,
+    start_competes: bool = False,
 ) -> keras.Model:
-    """`origin` is for fine-tuning: it names where `job.start` came from, and lets it win if training does not help."""
+    """`origin` stands for `job.start` in the run's identity. With `start_competes`, it wins if training is no help."""
     identity = {**job.identity(), **({"model": origin} if origin else {})}
     # Whatever is wrong with the job shows here, before the folder is marked as this job's.
     learner = job.learner(strategy)
@@ -85,7 +86,7 @@ def run_job(
         run_folder.claim(folder, "run.json", identity)
         if not (folder / "result.json").exists():  # It is written last.
             write_json(folder / "recipe.json", identity["recipe"])
-            _train(job, learner, folder, verbose, start_competes=bool(origin))
+            _train(job, learner, folder, verbose, start_competes)
         (folder / "state.npz").unlink(missing_ok=True)
     model = read_keras_file(folder / "model.keras")
     model.history = keras.callbacks.History()
@@ -115,15 +116,19 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
         if not run_folder.restore_state(folder, variables):
             raise
         publish_history()
-        run_folder.save_model(folder, job.finish(learner.network)[0])
+        run_folder.save_model(folder, job.finish(learner.network).model)
         raise TrainingDiverged(f"{error} {folder / 'model.keras'} is from epoch {len(history['loss'])}.") from None
 
     publish_history()
-    model, temperature, validation = _choose(job, learner.network, start_competes)
-    run_folder.save_model(folder, model)
+    kept, contest = job.finish(learner.network), dict[str, Any]()
+    if start_competes and job.validation:
+        kept, contest = _choose(kept, job.finish(job.start), job.validation.labels)
+    scores = score(kept.probabilities, job.validation.labels) if job.validation else {}
+    run_folder.save_model(folder, kept.model)
     result = {
-        **validation,
-        "temperature": temperature,
+        **{f"val_{key}": value for key, value in scores.items()},
+        **contest,
+        "temperature": kept.temperature,
         "epochs": len(history["loss"]),
         "seconds": round(sum(history["seconds"]), 1),
         "training_flops": job.flops(len(history["loss"])),
@@ -134,19 +139,8 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
     write_json(folder / "result.json", result)
 
 
-def _choose(job: Job, trained: keras.Model, start_competes: bool) -> tuple[keras.Model, float, dict[str, Any]]:
-    """The finished model to keep, its temperature, and its validation figures."""
-    model, temperature = job.finish(trained)
-    if not job.validation:
-        return model, temperature, {}
-    labels, table = job.validation.labels, probabilities_of(model, job.validation)
-    contest: dict[str, Any] = {}
-    if start_competes:
-        start, start_temperature = job.finish(job.start)
-        rival = probabilities_of(start, job.validation)
-        contest = {"head_only_val_accuracy": score(rival, labels)["accuracy"], "kept": "trained"}
-        # A few validation pictures often favour the worse model, so the start must lead by a standard error.
-        lead = np.log((rival + 1e-30) / (table + 1e-30))[np.arange(len(labels)), labels]
-        if lead.mean() > lead.std() / np.sqrt(len(lead)):
-            model, temperature, table, contest["kept"] = start, start_temperature, rival, "start"
-    return model, temperature, {**{f"val_{key}": value for key, value in score(table, labels).items()}, **contest}
+def _choose(trained: Finished, start: Finished, labels: np.ndarray) -> tuple[Finished, dict[str, Any]]:
+    """A few validation pictures often favour the worse model, so the start must lead by a standard error."""
+    lead = np.log((start.probabilities + 1e-30) / (trained.probabilities + 1e-30))[np.arange(len(labels)), labels]
+    name, kept = ("start", start) if lead.mean() > lead.std() / np.sqrt(len(lead)) else ("trained", trained)
+    return kept, {"head_only_val_accuracy": score(start.probabilities, labels)["accuracy"], "kept": name}
