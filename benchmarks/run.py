@@ -10,6 +10,7 @@ SECTIONS = {
     "steps": "training",
     "families": "training",
     "special_layers": "layers",
+    "shares": "profile_shares",
     "zca": "layers",
     "int8_accuracy": "int8_accuracy",
 }
