@@ -45,7 +45,7 @@ def report_lines(report: dict[str, Any]) -> list[str]:
         f"calibration error {report['calibration_error']:.2%}"
     )
     shown = len(names) if len(names) <= MOST_IN_A_MATRIX else 0
-    header = ["true class", "accuracy", *(f"as {name[:8]}" for name in names[:shown])]
+    header = ["true class", "accuracy", *(f"as {name}" for name in names[:shown])]
     counts = dict(zip(names, report["confusion"], strict=True))
     return [
         headline,
