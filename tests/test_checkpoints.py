@@ -21,8 +21,9 @@ def test_a_record_describes_its_weights(record):
     assert (model.count_params(), count_macs(model)) == (record.parameters, record.macs)
     assert list(model.input_shape[1:]) == record.input_shape and model.layers[-1].class_names == record.class_names
     assert {weight.name for weight in model.weights} == {"kernel", "bias"}
-    command = make_parser().parse_args(shlex.split(record.command)[1:])
-    assert (command.command, command.data) == ("train", record.dataset)
+    commands = [make_parser().parse_args(shlex.split(part)[1:]) for part in record.command.split(" && ")]
+    assert {(command.command, command.data) for command in commands} == {("train", record.dataset)}
+    assert [command.model for command in commands[1:]] == [command.out for command in commands[:-1]]
     assert keras_nin.Recipe.load(record.path(".json")).seed == record.seed
 
 

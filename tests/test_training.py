@@ -213,7 +213,8 @@ def test_the_temperature_is_recovered():
 
 def batches(images, size, first_epoch=0, **fields):
     split = Split(images, np.arange(len(images)), np.arange(len(images), dtype="int32"))
-    recipe = Recipe(epochs=2, batch_size=len(images), shift=0, mirror=False, small_share=0).replace(**fields)
+    recipe = Recipe(epochs=2, batch_size=len(images), shift=0, mirror=False, small_share=0, plain_share=0)
+    recipe = recipe.replace(**fields)
     return list(Pipeline(split, size, recipe).dataset(first_epoch).as_numpy_iterator())
 
 
@@ -262,6 +263,13 @@ def test_mixup_weighs_each_label_by_its_share_of_the_pixels():
     assert_allclose(x, np.einsum("nk,nkhwc->nhwc", weights, images[labels]), atol=1e-3)
     assert_allclose(weights.sum(1), 1, 1e-6)
     assert (weights[:, 1] > 0).mean() == pytest.approx(0.7, abs=0.06) and 0.45 < weights[:, 1].max() <= 0.5
+
+
+def test_the_plain_share_shows_sharp_images_and_leaves_earlier_batches_alone():
+    images, fields = pixels(8, 16, 16, 3), {"zoom": 0.3, "rotation": 9, "lighting": 0.2, "mixup": 0.9}
+    (early, *_), (late, labels, weights) = batches(images, (16, 16), **fields, plain_share=0.5)
+    assert (early == batches(images, (16, 16), **fields)[0][0]).all()
+    assert (late == images[labels[:, 0]]).all() and (weights == [1, 0]).all()
 
 
 def test_no_dataset_starts_the_autotuner_that_delays_the_end_of_a_run():

@@ -1,6 +1,8 @@
 """Turn a finished `keras-nin train` run into a shipped checkpoint, and regenerate the table in the docs.
 
-python tools/publish_checkpoint.py RUN
+python tools/publish_checkpoint.py [EARLIER_RUN ...] RUN
+
+Name the earlier runs if this one went on from their weights.
 """
 
 import dataclasses
@@ -37,10 +39,11 @@ def table() -> str:
     return "\n".join(lines) + "\n"
 
 
-def publish(run: Path) -> Checkpoint:
-    model, command = keras_nin.load_model(run), (run / "command.txt").read_text().strip()
+def publish(runs: list[Path]) -> Checkpoint:
+    run, commands = runs[-1], [(stage / "command.txt").read_text().strip() for stage in runs]
+    model = keras_nin.load_model(run)
     blueprint, recipe, result = blueprint_of(model), read_json(run / "recipe.json"), read_json(run / "result.json")
-    dataset = make_parser().parse_args(shlex.split(command)[1:]).data
+    dataset = make_parser().parse_args(shlex.split(commands[-1])[1:]).data
     # The recorded figures are those of the weights as they are stored.
     model.set_weights([weight.astype("float16") for weight in model.get_weights()])
     report = keras_nin.evaluate(model, dataset, "test")
@@ -57,10 +60,12 @@ def publish(run: Path) -> Checkpoint:
         dataset=dataset,
         test_accuracy=report["accuracy"],
         calibration_error=round(report["calibration_error"], 4),
-        command=command,
+        command=" && ".join(commands),
         recipe=recipe,
         seed=recipe["seed"],
-        **{key: result[key] for key in ("temperature", "training_flops", "hardware")},
+        temperature=result["temperature"],
+        training_flops=sum(read_json(stage / "result.json")["training_flops"] for stage in runs),
+        hardware=result["hardware"],
     )
     write_json(path.with_suffix(".json"), dataclasses.asdict(record))
     PAGE.write_text(TABLE.sub(table(), PAGE.read_text()))
@@ -68,5 +73,5 @@ def publish(run: Path) -> Checkpoint:
 
 
 if __name__ == "__main__":
-    published = publish(Path(sys.argv[1]))
+    published = publish([Path(run) for run in sys.argv[1:]])
     print(f"{published.id}: test error {1 - published.test_accuracy:.2%}, ECE {published.calibration_error:.2%}")

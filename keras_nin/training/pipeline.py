@@ -46,24 +46,30 @@ class Pipeline:
         steps = tf.data.Dataset.range(first_epoch * self.steps_per_epoch, self.steps)
         return without_autotuning(steps.map(self._batch).prefetch(2))
 
+    def _recipe_at(self, step: int) -> Recipe:
+        """Resampling blurs and blending fades, so a run may end on images as sharp as those that it will be shown."""
+        plain = step >= self.steps * (1 - self.recipe.plain_share)
+        return self.recipe.replace(zoom=0.0, rotation=0.0, lighting=0.0, mixup=0.0) if plain else self.recipe
+
     def _draw(self, step: int) -> tuple[np.ndarray, ...]:
         """A step's images, and all of its random numbers."""
+        recipe = self._recipe_at(step)
         epoch, position = divmod(int(step), self.steps_per_epoch)
         rows = self._order(epoch)[position * self.batch_size :][: self.batch_size]
-        rng = np.random.default_rng([self.recipe.seed, 2, step])
+        rng = np.random.default_rng([recipe.seed, 2, step])
         # Mirroring the whole set on alternate epochs shows each image both ways sooner than a coin would.
-        mirrored = (self._mirrored[rows] ^ (epoch % 2 == 1)) & bool(self.recipe.mirror)
+        mirrored = (self._mirrored[rows] ^ (epoch % 2 == 1)) & bool(recipe.mirror)
         images = self.split.images(rows)
-        holes = (rng.random((len(rows), 2)) * self.size - self.recipe.cutout / 2).round().astype("int32")
+        holes = (rng.random((len(rows), 2)) * self.size - recipe.cutout / 2).round().astype("int32")
         colours = rng.standard_normal((len(rows), images.shape[-1]), "float32")
-        transforms = self._transforms(rng, mirrored)
-        light = 1 + self.recipe.lighting * rng.uniform(-1, 1, (2, len(rows), 1, 1, 1)).astype("float32")
-        blends = rng.uniform(0, 0.5, len(rows)).astype("float32") * (rng.random(len(rows)) < self.recipe.mixup)
+        transforms = self._transforms(rng, mirrored, recipe)
+        light = 1 + recipe.lighting * rng.uniform(-1, 1, (2, len(rows), 1, 1, 1)).astype("float32")
+        blends = rng.uniform(0, 0.5, len(rows)).astype("float32") * (rng.random(len(rows)) < recipe.mixup)
         return images, self.split.labels[rows], self._weights[rows], transforms, holes, colours, light, blends
 
-    def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray) -> np.ndarray:
+    def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray, recipe: Recipe) -> np.ndarray:
         """Each image's affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
-        recipe, count = self.recipe, len(mirrored)
+        count = len(mirrored)
         size, stored = np.array(self.size[::-1]), np.array(self.split.store.shape[2:0:-1])
         scale = 1 - recipe.zoom * (0.75 * rng.random((count, 1)) + 0.25 * rng.random((count, 2)))
         angle = np.radians(recipe.rotation) * rng.uniform(-1, 1, count)

@@ -21,6 +21,7 @@ FINETUNE = Recipe(
     rotation=20,
     lighting=0.25,
     small_share=0.92,
+    plain_share=0.0,
 )
 # Half of a digit may be another digit.
 FINETUNE_WRITING = FINETUNE.replace(zoom=0.15, rotation=10, small_share=0.0)

@@ -61,13 +61,23 @@ class Recipe:
     lighting: float = 0.0
     color_jitter: float = 0.0
     small_share: float = 0.5
+    plain_share: float = 0.2
 
     def __post_init__(self) -> None:
         least = {"epochs": 1, "batch_size": 1, "image_size": 8, "patience": 1}
         for name, count in {**least, **dict.fromkeys(("seed", "shift", "cutout", "plateau_drops"), 0)}.items():
             if self._is_set(name):
                 check_count(name, getattr(self, name), count)
-        for name in ("momentum", "average", "label_smoothing", "zoom", "lighting", "mixup", "small_share"):
+        for name in (
+            "momentum",
+            "average",
+            "label_smoothing",
+            "zoom",
+            "lighting",
+            "mixup",
+            "small_share",
+            "plain_share",
+        ):
             if self._is_set(name):
                 check_rate(name, getattr(self, name))
         positive = ("learning_rate", "temperature")
