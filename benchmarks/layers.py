@@ -52,8 +52,11 @@ def special_layers() -> None:
 
 
 def zca() -> None:
-    images = np.random.default_rng(0).normal(size=(10_000, 16, 16, 3)).astype("float32")
+    for side in (16, 32):
+        race_zca(np.random.default_rng(0).normal(size=(10_000, side, side, 3)).astype("float32"))
 
+
+def race_zca(images: np.ndarray) -> None:
     def whole_array() -> object:
         variances, vectors = np.linalg.eigh(np.cov(images.reshape(len(images), -1).T))
         return vectors / np.sqrt(variances + 0.1) @ vectors.T

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 
 def image_batches(data: Any) -> Iterator[np.ndarray]:
@@ -28,5 +27,6 @@ def principal_components(rows: Iterable[np.ndarray]) -> tuple[np.ndarray, np.nda
     if origin is None:
         raise ValueError("`adapt` got no images.")
     shift = total / count
-    variances, vectors = scipy.linalg.eigh(products / count - np.outer(shift, shift), driver="evd")
+    # SciPy's `eigh` has threads of its own, which would compete with those that NumPy's products left spinning.
+    variances, vectors = np.linalg.eigh(products / count - np.outer(shift, shift))
     return origin + shift, np.maximum(variances[::-1], 0), vectors[:, ::-1]
