@@ -33,6 +33,8 @@ class Pipeline:
         self.steps_per_epoch = len(split) // recipe.batch_size
         self.steps = self.steps_per_epoch * recipe.epochs
         self.small_steps = int(self.steps * recipe.small_share)
+        # Resampling blurs and blending fades, so a run may end on images as sharp as those that it will be shown.
+        self._plain = recipe.replace(zoom=0.0, rotation=0.0, lighting=0.0, mixup=0.0)
         self._weights = class_weights(split.labels, recipe.balance)
         self._mirrored = np.random.default_rng([recipe.seed, 0]).random(len(split)) < 0.5
         self._order = functools.lru_cache(2)(
@@ -46,14 +48,9 @@ class Pipeline:
         steps = tf.data.Dataset.range(first_epoch * self.steps_per_epoch, self.steps)
         return without_autotuning(steps.map(self._batch).prefetch(2))
 
-    def _recipe_at(self, step: int) -> Recipe:
-        """Resampling blurs and blending fades, so a run may end on images as sharp as those that it will be shown."""
-        plain = step >= self.steps * (1 - self.recipe.plain_share)
-        return self.recipe.replace(zoom=0.0, rotation=0.0, lighting=0.0, mixup=0.0) if plain else self.recipe
-
     def _draw(self, step: int) -> tuple[np.ndarray, ...]:
         """A step's images, and all of its random numbers."""
-        recipe = self._recipe_at(step)
+        recipe = self._plain if step >= self.steps * (1 - self.recipe.plain_share) else self.recipe
         epoch, position = divmod(int(step), self.steps_per_epoch)
         rows = self._order(epoch)[position * self.batch_size :][: self.batch_size]
         rng = np.random.default_rng([recipe.seed, 2, step])
