@@ -8,7 +8,7 @@ from conftest import ROOT, real_dataset
 from PIL import Image
 
 import keras_nin
-from keras_nin.models.inspection import count_macs
+from keras_nin.models.inspection import count_macs, weights_digest
 from keras_nin.zoo.checkpoints import weights_folder
 from keras_nin_cli import make_parser
 
@@ -20,6 +20,7 @@ def test_a_record_describes_its_weights(record):
     model = keras_nin.load_model(record.id)
     assert (model.count_params(), count_macs(model)) == (record.parameters, record.macs)
     assert list(model.input_shape[1:]) == record.input_shape and model.layers[-1].class_names == record.class_names
+    assert record.digests[-1] == weights_digest(model)
     assert {weight.name for weight in model.weights} == {"kernel", "bias"}
     commands = [make_parser().parse_args(shlex.split(part)[1:]) for part in record.command.split(" && ")]
     assert {(command.command, command.data) for command in commands} == {("train", record.dataset)}

@@ -8,6 +8,8 @@ import pytest
 from conftest import ROOT, TINY
 
 import keras_nin
+from keras_nin.training.callbacks import Steward
+from keras_nin.training.run_folder import read_json, write_json
 
 STORED = ROOT / "tests/stored"
 
@@ -21,8 +23,29 @@ def test_saved_models_give_their_saved_answers(path):
 
 def test_an_interrupted_run_goes_on(folder, tmp_path):
     shutil.copytree(STORED / "0.1.0/interrupted", tmp_path / "run")
-    before = keras_nin.training.run_folder.read_json(tmp_path / "run/history.json")["seconds"]
+    before = read_json(tmp_path / "run/history.json")["seconds"]
     seconds = keras_nin.train("nin", folder, tmp_path / "run", **TINY).history.history["seconds"]
+    assert len(seconds) == 2 and seconds[:1] == before
+
+
+def test_fine_tuning_goes_on_from_a_checkpoint_that_was_since_replaced(folder, tmp_path, monkeypatch):
+    def interrupt(self, epoch, logs=None):
+        finish(self, epoch, logs)
+        raise KeyboardInterrupt
+
+    def begun_from(digest):
+        identity = read_json(tmp_path / "run.json")
+        write_json(tmp_path / "run.json", {**identity, "model": f"weights {digest} and a new head"})
+        return keras_nin.finetune("nin:cifar10", folder, tmp_path, epochs=2, image_size=16, verbose=False)
+
+    finish = Steward.on_epoch_end
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Steward, "on_epoch_end", interrupt)
+        keras_nin.finetune("nin:cifar10", folder, tmp_path, epochs=2, image_size=16, verbose=False)
+    before = read_json(tmp_path / "history.json")["seconds"]
+    with pytest.raises(ValueError, match="model was 'weights nin:cifar100 and a new head'"):
+        begun_from("f4ac3dc8e170")
+    seconds = begun_from("1cde2edbcaa6").history.history["seconds"]  # nin:cifar10 of 0.1.0
     assert len(seconds) == 2 and seconds[:1] == before
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import keras_nin
-from keras_nin.models.inspection import blueprint_of, class_names_of, count_macs, named_weights
+from keras_nin.models.inspection import blueprint_of, class_names_of, count_macs, named_weights, weights_digest
 from keras_nin.training.run_folder import read_json, write_json
 from keras_nin.zoo.checkpoints import Checkpoint, list_weights
 from keras_nin_cli import make_parser
@@ -49,12 +49,14 @@ def publish(runs: list[Path]) -> Checkpoint:
     report = keras_nin.evaluate(model, dataset, "test")
     path = ROOT / f"weights/{blueprint['family']}-{blueprint['variant']}.npz"
     np.savez_compressed(path, allow_pickle=False, **{k: v.astype("float16") for k, v in named_weights(model).items()})
+    earlier = read_json(path.with_suffix(".json"))["digests"] if path.with_suffix(".json").exists() else []
     record = Checkpoint(
         **blueprint,
         name=blueprint["variant"],
         input_shape=list(model.input_shape[1:]),
         class_names=class_names_of(model) or [],
         sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
+        digests=list(dict.fromkeys([*earlier, weights_digest(model)])),
         parameters=model.count_params(),
         macs=count_macs(model),
         dataset=dataset,

@@ -12,6 +12,7 @@ import numpy as np
 
 from keras_nin.common import PathLike, atomic
 from keras_nin.training.recipe import Recipe
+from keras_nin.zoo.checkpoints import list_weights
 
 FORMAT = 1
 History = dict[str, list[float]]
@@ -45,8 +46,16 @@ def claim(folder: Path, marker: str, identity: dict[str, Any]) -> None:
     # A field that the folder predates had its default.
     stored["recipe"] = {**Recipe().to_dict(), **stored["recipe"]}
     before, now = ({**side.pop("recipe"), **side} for side in (stored, dict(identity)))
+    for side in (before, now):
+        side["model"] = _by_checkpoint_name(side["model"])
     if changed := [f"{key} was {before.get(key)!r}, now {now[key]!r}" for key in now if before.get(key) != now[key]]:
         raise ValueError(f"{folder} holds different work: {'; '.join(changed)}. Choose another folder.")
+
+
+def _by_checkpoint_name(origin: str) -> str:
+    """Every release of a checkpoint is the same origin: `state.npz` holds all the weights that a run goes on from."""
+    names = {digest: record.id for record in list_weights() for digest in record.digests}
+    return " ".join(names.get(word, word) for word in origin.split(" "))
 
 
 @contextmanager

@@ -24,6 +24,7 @@ class Checkpoint:
     input_shape: list[int]
     class_names: list[str]
     sha256: str
+    digests: list[str]
     parameters: int
     macs: int
     dataset: str
