@@ -1,11 +1,12 @@
 import csv
 import os
+import shutil
 import socket
 import subprocess
 import sys
 
 import pytest
-from conftest import TINY
+from conftest import ROOT, TINY
 
 import keras_nin
 from keras_nin.training.run_folder import read_json
@@ -61,25 +62,35 @@ def test_the_hypermodel_works_in_a_stock_tuner(folder, tmp_path):
     assert trial.status == "COMPLETED" and 0 < trial.score <= 1
 
 
-def test_a_chief_and_two_workers_share_one_search(folder, tmp_path):
+def search_on_loopback(folder, out, workers, **settings):
+    """Run a chief and some workers, and count the trials that each of them trained."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         oracle = {"KERASTUNER_ORACLE_IP": "127.0.0.1", "KERASTUNER_ORACLE_PORT": str(probe.getsockname()[1])}
-    settings = {**QUICK, "trials": 6, "search": "random", "verbose": True}
+    settings = {**QUICK, **settings, "verbose": True}
     command = [sys.executable, "-c", f"import sys, keras_nin; keras_nin.tune('nin', *sys.argv[1:], **{settings})"]
     processes = [
         subprocess.Popen(
-            [*command, folder, tmp_path],
+            [*command, folder, out],
             env={**os.environ, **oracle, "KERASTUNER_TUNER_ID": name},
             stderr=subprocess.PIPE,
         )
-        for name in ("chief", "worker0", "worker1")
+        for name in ("chief", *(f"worker{number}" for number in range(workers)))
     ]
     try:
         logs = [process.communicate(timeout=300)[1].decode() for process in processes]
     finally:
         for process in processes:
             process.kill()
-    assert [process.returncode for process in processes] == [0, 0, 0], logs
-    done = [log.count("\ntrial ") + log.startswith("trial ") for log in logs]
+    assert {process.returncode for process in processes} == {0}, logs
+    return [log.count("\ntrial ") + log.startswith("trial ") for log in logs]
+
+
+def test_a_chief_and_two_workers_share_one_search(folder, tmp_path):
+    done = search_on_loopback(folder, tmp_path, 2, trials=6, search="random")
     assert done[0] == 0 and min(done[1:]) > 0 and sum(done) == len(trials_in(tmp_path)) == 6
     assert (tmp_path / "model.keras").exists()
+
+
+def test_a_worker_goes_on_with_a_stored_search(folder, tmp_path):
+    out = shutil.copytree(ROOT / "tests/stored/0.1.0/search", tmp_path / "search")
+    assert search_on_loopback(folder, out, 1, trials=2) == [0, 1]

@@ -63,5 +63,11 @@ class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
         return result
 
 
+def restamp(oracle: Any, stamp: str) -> None:
+    """Give a reloaded search this release's digest of its settings, which is the one that workers expect."""
+    for hp in (oracle.hyperparameters, *(trial.hyperparameters for trial in oracle.trials.values())):
+        hp.values["search"] = hp.space[0].value = stamp
+
+
 def searched(trial: Any) -> dict[str, Any]:
     return {k: v for k, v in trial.hyperparameters.values.items() if k != "search" and not k.startswith("tuner/")}

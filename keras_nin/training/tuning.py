@@ -49,7 +49,7 @@ def tune(
     strategy = make_strategy(replicas)
     # keras-tuner is an extra.
     from keras_nin.training.hypermodel import HyperNIN
-    from keras_nin.training.search import Search, make_oracle, searched
+    from keras_nin.training.search import Search, make_oracle, restamp, searched
 
     hypermodel = HyperNIN(model, data, recipe, also, **changes)
     baseline = hypermodel.baseline
@@ -66,6 +66,7 @@ def tune(
     with working_folder(out, "search.json", data) as folder, run_folder.locked(folder):
         run_folder.claim(folder, "search.json", identity)
         tuner = Search(oracle, hypermodel, folder, strategy, verbose)
+        restamp(oracle, stamp)
         if not (folder / "trials.csv").exists():  # A chief would otherwise wait for workers that have gone.
             tuner.search(verbose=0)
         ranked = [trial for trial in oracle.get_best_trials(trials) if trial.status == "COMPLETED"]
