@@ -9,17 +9,17 @@ from keras_nin import layers
 from keras_nin.models.inspection import last_weighted_layer
 
 
-def _logits(probabilities: np.ndarray) -> np.ndarray:
+def logits_of(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities.astype("float64"), 1e-30))
 
 
 def at_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    return np.asarray(scipy.special.softmax(_logits(probabilities) / temperature, axis=1))
+    return np.asarray(scipy.special.softmax(logits_of(probabilities) / temperature, axis=1))
 
 
 def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The divisor of the logits that makes the labels likeliest."""
-    logits = _logits(probabilities)
+    logits = logits_of(probabilities)
     # Platt's soft targets. Without them, a small set with no mistakes would drive the temperature to zero.
     doubt = 1 / (len(labels) + 2)
 

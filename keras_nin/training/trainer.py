@@ -17,6 +17,7 @@ from keras_nin.inference.metrics import score
 from keras_nin.models.inspection import read_keras_file
 from keras_nin.models.registry import ModelLike
 from keras_nin.training import run_folder
+from keras_nin.training.calibration import logits_of
 from keras_nin.training.callbacks import Progress, Steward, TrainingDiverged
 from keras_nin.training.curves import plot_curves
 from keras_nin.training.hardware import describe_hardware, make_strategy
@@ -79,12 +80,14 @@ def run_job(
 ) -> keras.Model:
     """`origin` stands for `job.start` in the run's identity. With `start_competes`, it wins if training is no help."""
     identity = {**job.identity(), **({"model": origin} if origin else {})}
-    # Whatever is wrong with the job shows here, before the folder is marked as this job's.
-    learner = job.learner(strategy)
-    job.compile(learner, strategy)
+    result, learner = folder / "result.json", None  # It is written last.
+    if not result.exists():
+        # Whatever is wrong with the job shows here, before the folder is marked as this job's.
+        learner = job.learner(strategy)
+        job.compile(learner, strategy)
     with run_folder.locked(folder):
         run_folder.claim(folder, "run.json", identity)
-        if not (folder / "result.json").exists():  # It is written last.
+        if learner is not None and not result.exists():
             write_json(folder / "recipe.json", identity["recipe"])
             _train(job, learner, folder, verbose, start_competes)
         (folder / "state.npz").unlink(missing_ok=True)
@@ -141,6 +144,6 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
 
 def _choose(trained: Finished, start: Finished, labels: np.ndarray) -> tuple[Finished, dict[str, Any]]:
     """A few validation pictures often favour the worse model, so the start must lead by a standard error."""
-    lead = np.log((start.probabilities + 1e-30) / (trained.probabilities + 1e-30))[np.arange(len(labels)), labels]
+    lead = (logits_of(start.probabilities) - logits_of(trained.probabilities))[np.arange(len(labels)), labels]
     name, kept = ("start", start) if lead.mean() > lead.std() / np.sqrt(len(lead)) else ("trained", trained)
     return kept, {"head_only_val_accuracy": score(start.probabilities, labels)["accuracy"], "kept": name}
