@@ -33,6 +33,20 @@ def test_mlpconv_is_a_perceptron_on_each_patch(depth):
     assert_allclose(layer(x), y, atol=1e-3)
 
 
+@pytest.mark.parametrize(("pieces", "groups"), [(2, 1), (5, 1), (4, 2)])
+def test_a_maxout_mlpconv_equals_the_stock_layers(pieces, groups):
+    x = normal(32, 6, 7, 4)
+    ours = layers.MLPConv(3, 3, groups=groups, pieces=pieces, batch_norm=True)
+    convolution = keras.layers.Conv2D(3 * pieces, 3, padding="same", groups=groups)
+    stock = keras.Sequential([convolution, keras.layers.BatchNormalization(momentum=0.8, epsilon=1e-4)])
+    ours(x), stock(x)
+    weights = [np.abs(normal(*weight.shape, seed=seed)) for seed, weight in enumerate(ours.weights)]
+    ours.set_weights(weights), stock.set_weights(weights)
+    for training in (True, False):
+        expected = stock(x, training=training).numpy().reshape(32, 6, 7, 3, pieces).max(-1)
+        assert_allclose(ours(x, training=training), expected, rtol=2e-3, atol=2e-3)
+
+
 def test_mlpconv_convolutions_of_one_shape_start_differently():
     layer = layers.MLPConv([4, 4, 4], 1)
     layer(normal(1, 2, 2, 4))

@@ -14,6 +14,7 @@ from keras_nin.inference.pictures import Images, picture_batches
 from keras_nin.models.inspection import find_layer, input_shape_of, last_weighted_layer, walk
 from keras_nin.models.rebuild import retrace
 from keras_nin.models.registry import ModelLike, load_model
+from keras_nin.models.running import outputs_of
 from keras_nin.models.scores import output_kind
 
 POOLS = (keras.layers.GlobalAveragePooling2D, keras.layers.GlobalMaxPooling2D, layers.GlobalAvgPoolClassifier)
@@ -44,7 +45,7 @@ def class_maps(model: ModelLike, images: Images) -> np.ndarray:
 def maps_of(model: keras.Model, batch: np.ndarray) -> np.ndarray:
     if model not in _map_models:
         _map_models[model] = _map_model(model)
-    maps = np.asarray(_map_models[model].predict_on_batch(batch.astype("float32")), "float32")
+    maps = np.asarray(outputs_of(_map_models[model], batch), "float32")
     return np.concatenate([-maps, maps], -1) / 2 if maps.shape[-1] == 1 else maps
 
 

@@ -1,19 +1,13 @@
 """Scores for a table of probabilities."""
 
-import math
-
 import keras
 import numpy as np
 
 from keras_nin.data.dataset import Split
+from keras_nin.models.running import batch_size_for
 from keras_nin.models.scores import run
 
 CALIBRATION_BINS = 15
-
-
-def batch_size_for(size: tuple[int, ...]) -> int:
-    """As many images as keep the first feature maps near the processor's cache."""
-    return max(1, 102_400 // math.prod(size[:2]))
 
 
 def run_batched(model: keras.Model, images: np.ndarray) -> np.ndarray:

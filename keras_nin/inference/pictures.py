@@ -12,9 +12,9 @@ from PIL import Image
 from keras_nin.common import PathLike
 from keras_nin.data.folders import picture_files
 from keras_nin.data.images import Frame, UnreadablePicture, fit_array, read_image, read_images, upright_array
-from keras_nin.inference.metrics import batch_size_for
 from keras_nin.models.inspection import frame_of, input_shape_of
 from keras_nin.models.registry import ModelLike, load_model
+from keras_nin.models.running import batch_size_for
 
 Images: TypeAlias = PathLike | np.ndarray | Image.Image | Iterable[Any]
 

@@ -1,5 +1,7 @@
 """One convolution of an mlpconv, with everything that folds into it."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -9,6 +11,7 @@ from keras import ops
 from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Layer, fresh_activation, fresh_initializer
 from keras_nin.layers.batch_norm import BatchNorm
+from keras_nin.layers.maxout import deal
 
 
 class Convolution(Layer):
@@ -36,6 +39,10 @@ class Convolution(Layer):
         self.groups, self.pool_size, self.batch_norm, self.whiten = groups, pool_size, batch_norm, whiten
         self.kernel_initializer, self.bias_initializer = kernel_initializer, bias_initializer
         self.kernel_regularizer, self.kernel_constraint = kernel_regularizer, kernel_constraint
+        # The trainer may put in a faster way to the same result.
+        self.method: Callable[[Tensor, Tensor], Tensor] = functools.partial(
+            ops.conv, strides=strides, padding=padding, data_format="channels_last"
+        )
         self.activation = fresh_activation(activation, self.inherited())
         self.norm = BatchNorm(scale=batch_norm is True, name="norm", **self.inherited()) if batch_norm else None
 
@@ -61,33 +68,33 @@ class Convolution(Layer):
             self.whitening = self.add_weight(
                 name="whitening", shape=(patch, patch), initializer="identity", trainable=False, autocast=False
             )
-        self.map_shape = self._convolved_shape(input_shape)
+        self.source_shape, self.map_shape = input_shape, self._convolved_shape(input_shape)
         if self.norm:
             self.norm.build(self.map_shape)
         if isinstance(self.activation, keras.Layer):
             self.activation.build((None, 1, 1, self.filters))  # One learnt slope a channel, whatever the map size.
 
-    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        x = self.convolve(inputs)
+    def call(self, inputs: Tensor, training: bool | None = False, hands: int = 1) -> Tensor:
+        """`hands` deals the output's channels into that many."""
+        x = self.convolve(inputs, hands)
         # Batch norm without a scale is increasing, so pooling first gives the same network on a quarter of the values.
         early = self.batch_norm == "offset" and self.activation is keras.activations.relu
         if early:
             x = self._pool(x)
         if self.norm:
-            x = self.norm(x, training=training)
+            x = self.norm(x, training=training, hands=hands)
         x = self.activation(x)
         return x if early else self._pool(x)
 
-    def convolve(self, inputs: Tensor) -> Tensor:
+    def convolve(self, inputs: Tensor, hands: int = 1) -> Tensor:
         """The convolution and its bias alone."""
         kernel = ops.cast(self._whole_kernel(), inputs.dtype)
-        # Keras sends grouped convolutions through XLA, which a stock TF Serving refuses.
-        pairs = [(inputs, kernel)]
-        if self.groups > 1:
-            pairs = list(zip(ops.split(inputs, self.groups, -1), ops.split(kernel, self.groups, -1), strict=True))
-        parts = [ops.conv(x, k, self.strides, self.padding, "channels_last") for x, k in pairs]
-        x = parts[0] if self.groups == 1 else ops.concatenate(parts, -1)
-        return x if self.bias is None else ops.add(x, self.bias)
+        if self.groups == 1:
+            x = self.method(inputs, deal(kernel, hands))
+        else:  # Keras sends grouped convolutions through XLA, which a stock TF Serving refuses.
+            parts = map(self.method, ops.split(inputs, self.groups, -1), ops.split(kernel, self.groups, -1))
+            x = deal(ops.concatenate(list(parts), -1), hands)
+        return x if self.bias is None else ops.add(x, deal(self.bias, hands))
 
     def _whole_kernel(self) -> Tensor:
         if not self.whiten:

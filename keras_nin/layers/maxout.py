@@ -9,6 +9,22 @@ from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Layer
 
 
+def deal(values: Tensor, hands: int) -> Tensor:
+    """Reorder the last axis as cards are dealt: with two hands, `abcdef` becomes `acebdf`."""
+    if hands in (1, values.shape[-1]):
+        return values
+    table = ops.reshape(values, (-1, values.shape[-1] // hands, hands))
+    return ops.reshape(ops.transpose(table, (0, 2, 1)), ops.shape(values))
+
+
+def max_of_dealt(maps: Tensor, pieces: int) -> Tensor:
+    """`Maxout` of maps whose channels were dealt into `pieces` hands. In that order it is one max pool."""
+    batch, height, width, channels = ops.shape(maps)
+    table = ops.reshape(maps, (-1, width, pieces, channels // pieces))
+    largest = ops.max_pool(table, (1, pieces), (1, pieces), data_format="channels_last")
+    return ops.reshape(largest, (batch, height, width, channels // pieces))
+
+
 class Maxout(Layer):
     """Keeps the largest of every `pieces` adjacent channels, of dense or convolutional features.
 

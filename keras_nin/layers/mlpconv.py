@@ -8,7 +8,7 @@ import keras
 from keras_nin.common import Shape, Tensor, check_choice, check_count
 from keras_nin.layers.base import Layer
 from keras_nin.layers.convolution import Convolution
-from keras_nin.layers.maxout import Maxout
+from keras_nin.layers.maxout import max_of_dealt
 from keras_nin.layers.stochastic_depth import StochasticDepth
 
 
@@ -61,6 +61,8 @@ class MLPConv(Layer):
         sizes = {"kernel_size": kernel_size, "strides": strides, "groups": groups, "pool_size": pool_size}
         for name, value in [*sizes.items(), *(("filters", width) for width in self.filters)]:
             check_count(name, value)
+        for count in self.pieces:
+            check_count("pieces", count)
         check_choice("padding", padding, ("same", "valid"))
         check_choice("batch_norm", batch_norm, (False, True, "offset"))
         self.kernel_size, self.strides, self.padding, self.groups = kernel_size, strides, padding, groups
@@ -90,7 +92,6 @@ class MLPConv(Layer):
             )
             for index, (width, count) in enumerate(zip(self.filters, self.pieces, strict=True))
         ]
-        self.maxouts = {str(count): Maxout(count, **like) for count in self.pieces if count != 1}
         self.branch_drop = StochasticDepth(stochastic_depth, **like) if residual and stochastic_depth else None
         self.input_spec = keras.InputSpec(ndim=4)
 
@@ -105,9 +106,10 @@ class MLPConv(Layer):
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         x = inputs
         for convolution, count in zip(self.convolutions, self.pieces, strict=True):
-            x = convolution(x, training=training)
+            # Dealing the small kernel into its pieces saves rearranging the large maps.
+            x = convolution(x, training=training, hands=count)
             if count > 1:
-                x = self.maxouts[str(count)](x)
+                x = max_of_dealt(x, count)
         if self.branch_drop:
             x = self.branch_drop(x, training=training)
         return x + inputs if self.residual else x

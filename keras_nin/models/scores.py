@@ -11,6 +11,7 @@ from keras_nin import layers
 from keras_nin.common import Tensor
 from keras_nin.layers.classifier import checked_names
 from keras_nin.models.inspection import class_names_of, input_shape_of, last_weighted_layer, walk
+from keras_nin.models.running import outputs_of
 
 _kinds: weakref.WeakKeyDictionary[keras.Model, str] = weakref.WeakKeyDictionary()
 
@@ -62,6 +63,6 @@ def resolve_names(model: keras.Model, class_names: Sequence[str] | None = None) 
 
 
 def run(model: keras.Model, images: np.ndarray) -> np.ndarray:
-    """Probabilities for one batch. `model.predict` builds a dataset on every call, which costs 60 ms."""
+    """Probabilities for one batch."""
     kind = output_kind(model)
-    return np.asarray(as_probabilities(model.predict_on_batch(images.astype("float32")), kind), "float32")
+    return np.asarray(as_probabilities(outputs_of(model, images), kind), "float32")

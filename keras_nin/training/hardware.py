@@ -53,6 +53,12 @@ def best_precision() -> str:
     return "mixed_bfloat16" if "avx512_bf16" in _cpu_info() else "float32"
 
 
+def gains_from_fourier(precision: str) -> bool:
+    """Matrix units make the ordinary convolution too cheap to beat, and the transform's sums overflow float16."""
+    matrix_units = _gpu_details() or (precision == "mixed_bfloat16" and "amx_bf16" in _cpu_info())
+    return not matrix_units and precision != "mixed_float16"
+
+
 def describe_hardware() -> str:
     if gpus := _gpu_details():
         return ", ".join(gpu.get("device_name", "GPU") for gpu in gpus)

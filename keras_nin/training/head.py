@@ -10,9 +10,9 @@ import scipy.special
 from keras_nin import layers
 from keras_nin.common import Tensor
 from keras_nin.data.dataset import Split
-from keras_nin.inference.metrics import batch_size_for
 from keras_nin.models.inspection import input_shape_of, last_weighted_layer, walk
 from keras_nin.models.rebuild import Config, rebuild, retrace, with_options
+from keras_nin.models.running import batch_size_for, outputs_of
 from keras_nin.training.folding import fold
 from keras_nin.training.pipeline import class_weights
 
@@ -50,7 +50,7 @@ def fit_head(model: keras.Model, train: Split, balance: bool, solver: str) -> No
     head = model.layers[-1]
     pooled = keras.ops.mean(head.input, (1, 2)) if len(head.input.shape) == 4 else head.input
     body, step = keras.Model(model.input, pooled), batch_size_for(train.store.shape[1:])
-    features = np.concatenate([body.predict_on_batch(images.astype("float32")) for images, _ in train.batches(step)])
+    features = np.concatenate([outputs_of(body, images) for images, _ in train.batches(step)])
     kernel, bias = logistic_regression(features, train.labels, head.classes, balance, solver)
     # Maxout pieces start all but equal, so that their maximum is the fitted map and they can still grow apart.
     pieces = getattr(head, "pieces", 1)

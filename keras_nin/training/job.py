@@ -17,6 +17,7 @@ from keras_nin.models.adaptation import adapt_preprocessing
 from keras_nin.models.arguments import as_json
 from keras_nin.models.construct import construct
 from keras_nin.models.family import Family
+from keras_nin.models.fourier import use_fourier
 from keras_nin.models.inspection import (
     any_size,
     class_names_of,
@@ -33,7 +34,7 @@ from keras_nin.training.calibration import apply_temperature, at_temperature, ca
 from keras_nin.training.distillation import with_hints
 from keras_nin.training.enrichment import enrich
 from keras_nin.training.folding import fold
-from keras_nin.training.hardware import best_precision
+from keras_nin.training.hardware import best_precision, gains_from_fourier
 from keras_nin.training.learner import Learner
 from keras_nin.training.optimizers import make_optimizer, optimizer_defaults
 from keras_nin.training.pipeline import Pipeline, plain_batches, small_size
@@ -118,8 +119,11 @@ class Job:
         return images[:, top : top + self.size[0], left : left + self.size[1]]
 
     def _for_training(self, network: keras.Model) -> keras.Model:
-        size = (None, None) if self.recipe.small_share else self.size
-        return rebuild(network, precision=self.precision, input_shape=(*size, self.train.store.shape[-1]))
+        size, channels = (None, None) if self.recipe.small_share else self.size, self.train.store.shape[-1]
+        network = rebuild(network, precision=self.precision, input_shape=(*size, channels))
+        if gains_from_fourier(self.precision):
+            use_fourier(network, (self.recipe.batch_size, *self.size, channels))
+        return network
 
     def _teacher(self, model: keras.Model) -> keras.Model:
         _check_classes(model, self.dataset)
