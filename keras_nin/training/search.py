@@ -44,6 +44,9 @@ class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
         self.strategy, self.stamp, self.verbose = strategy, stamp, verbose
         with contextlib.redirect_stdout(io.StringIO()):  # It announces a resumed search on standard output.
             super().__init__(oracle, hypermodel, directory=str(folder), project_name="tuner")
+        # keras-tuner reloads only what a process of the same name wrote, and would write over the rest.
+        if not oracle.trials and (folder / "tuner/oracle.json").exists():
+            oracle.reload()
 
     def run_trial(self, trial: Any, **kwargs: Any) -> dict[str, float]:
         hp = trial.hyperparameters
