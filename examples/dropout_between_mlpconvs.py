@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 experiment, figure = Experiment(__doc__), Figure()
 axes = figure.subplots()
 for rate, colour in ((0.0, "C0"), (0.5, "C1")):
-    models = experiment.train("nin", dropout=rate)
+    models = experiment.train("nin", head="gap", dropout=rate)
     print(f"dropout {rate}", experiment.test_error(models), flush=True)
     for key, split, style in (("accuracy", "training", "--"), ("val_accuracy", "validation", "-")):
         errors = [100 * (1 - accuracy) for accuracy in models[0].history.history[key]]

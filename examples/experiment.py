@@ -16,12 +16,15 @@ class Experiment:
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--full", action="store_true", help="the paper's width, recipe and schedule")
         parser.add_argument("--data", default="cifar10")
+        parser.add_argument("--images", type=int, help="use only this many of the training images")
         parser.add_argument("--epochs", type=int, default=12)
         parser.add_argument("--width", type=float, default=0.5)
         parser.add_argument("--seeds", type=int, default=2)
         parser.add_argument("--out", type=Path, default="runs/experiments", help="finished runs here are reused")
         self.arguments = parser.parse_args()
         self.data, self.out = keras_nin.load_dataset(self.arguments.data), self.arguments.out
+        if self.arguments.images:
+            self.data = self.data.sample(self.arguments.images)
 
     def train(self, family: str, fields: dict[str, Any] | None = None, **options: Any) -> list[keras.Model]:
         """One model for each seed, without augmentation, as in the papers' comparisons."""

@@ -114,3 +114,12 @@ def test_mistakes_in_a_folder(tmp_path):
     refused(tmp_path, r"test has the classes \['Cat'\]")
     (tmp_path / "train/dog").mkdir()
     refused(tmp_path, "hold no pictures: dog")
+
+
+def test_a_sample_has_fewer_training_images_and_the_same_test_split():
+    whole = numbered(train=[0, 1] * 20, test=[0, 1] * 5)
+    first, again = (whole.sample(12).split("train", FRAME) for _ in range(2))
+    assert len(first) == 12 and first.fingerprint() == again.fingerprint()
+    numbers = first.images().reshape(12, 4).view("uint32")[:, 0]
+    assert len(set(numbers)) == 12 and (numbers % 2 == first.labels).all()
+    assert whole.sample(12).split("test", FRAME).fingerprint() == whole.split("test", FRAME).fingerprint()

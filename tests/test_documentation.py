@@ -88,7 +88,7 @@ def test_the_caffe_example(folder, tmp_path):
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_experiments(name, folder, tmp_path, capsys):
-    run_example(name, "--data", folder, "--epochs", 1, "--width", 0.05, "--seeds", 1, "--out", tmp_path)
+    run_example(name, "--data", folder, "--images", 60, "--epochs", 1, "--width", 0.05, "--seeds", 1, "--out", tmp_path)
     assert capsys.readouterr().out.splitlines()[-1].startswith(EXPERIMENTS[name])
 
 

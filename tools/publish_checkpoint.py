@@ -24,7 +24,14 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/models.md"
 TABLE = re.compile(r"(?<=<!-- checkpoints -->\n).*?(?=<!-- end -->)", re.DOTALL)
 # Test error in %: the paper's best, and the best weights that could be downloaded (osmr/imgclsmob).
-PUBLISHED = {"nin:cifar10": ("8.81", "7.43"), "nin:cifar100": ("35.68", "28.39"), "nin:mnist": ("0.47", "none")}
+PUBLISHED = {
+    "nin:cifar10": ("8.81", "7.43"),
+    "nin:cifar100": ("35.68", "28.39"),
+    "nin:mnist": ("0.47", "none"),
+    "min:cifar10": ("6.7", ""),
+    "min:mnist": ("0.24", ""),
+    "maxoutnet:mnist": ("0.45", ""),
+}
 
 
 def table() -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from keras_nin.common import check_count
 from keras_nin.data.images import Frame
 
 MOST_HELD_OUT = 2000
@@ -95,6 +96,12 @@ class Dataset:
         if (name, frame) not in self._decoded:
             self._decoded[name, frame] = Split.collect(self.batches(name, frame))
         return self._decoded[name, frame]
+
+    def sample(self, count: int) -> "Dataset":
+        """The same data with only `count` images of its `"train"` split, always the same ones, for quick trials."""
+        check_count("count", count)
+        readers = {**self.readers, "train": lambda frame: self.split("train", frame).sample(count).batches()}
+        return Dataset(self.name, self.class_names, readers, self.image_size, self.channels)
 
     @property
     def is_writing(self) -> bool:

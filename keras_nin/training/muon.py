@@ -83,5 +83,7 @@ class Muon(keras.optimizers.Optimizer):
         first, second = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient * gradient
         self.assign(mean, first)
         self.assign(square, second)
-        step = first / (1 - 0.9**count) / (ops.sqrt(second / (1 - 0.99**count)) + 1e-8)
-        self.assign_sub(variable, adam_rate * rate * step)
+        # Both bias corrections are kept to scalars: a pass over AlexNet's dense kernels costs as much as a convolution.
+        root = ops.sqrt(1 - 0.99**count)
+        size = adam_rate * rate * root / (1 - 0.9**count)
+        self.assign_sub(variable, size * first / (ops.sqrt(second) + 1e-8 * root))
