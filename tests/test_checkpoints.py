@@ -55,8 +55,9 @@ def test_the_table_in_the_docs_comes_from_the_records():
     assert tool["table"]() in (ROOT / "docs/models.md").read_text()
 
 
-def test_photographed_digits_are_read(tmp_path):
-    model = keras_nin.NIN(weights="mnist")
+@pytest.mark.parametrize("family", [keras_nin.NIN, keras_nin.MIN, keras_nin.MaxoutNet])
+def test_photographed_digits_are_read(family, tmp_path):
+    model = family(weights="mnist")
     images, labels = next(real_dataset("mnist").batches("test", keras_nin.data.images.Frame((28, 28), 1)))
     for index, digit in enumerate(images[:100] / 255):
         photo = np.array([170, 160, 150]) - 110 * digit + np.linspace(-8, 8, 28)[:, None]

@@ -132,7 +132,7 @@ def test_input_tensor_may_come_from_other_layers(nin):
 def test_a_checkpoints_bare_weights_file_is_enough(record, tmp_path):
     model, family = keras_nin.load_model(record.id), next(f for f in FAMILIES if f.__name__.lower() == record.family)
     model.save_weights(tmp_path / "m.weights.h5")
-    again = family(weights=str(tmp_path / "m.weights.h5"), variant=record.variant)
+    again = family(weights=str(tmp_path / "m.weights.h5"), variant=record.variant, batch_norm=False)
     assert_allclose(again(batch_for(model)), model(batch_for(model)), atol=1e-6)
 
 

@@ -84,7 +84,7 @@ MaxoutNet = constructor(
     """The Maxout paper's networks, with their max-norm constraints.
 
     Variants: `mnist`, `mnist_dense`, `cifar10`, `svhn`. Options: `kernel_sizes`, `dropout`, `input_dropout`,
-    `max_norm`.
+    `max_norm`. The one checkpoint is `mnist`.
 
     Example:
         >>> keras_nin.MaxoutNet(weights=None, variant="mnist").count_params()

@@ -42,7 +42,8 @@ MIN = constructor(
     None,
     """Maxout network In Network: NIN with batch norm, maxout units and average pooling.
 
-    Variants: `cifar10`, `cifar100`, `mnist`. Options: `kernel_sizes`, `pool_types`, `pieces`, `dropout`.
+    Variants: `cifar10`, `cifar100`, `mnist`. Options: `kernel_sizes`, `pool_types`, `pieces`, `dropout`. The
+    checkpoints, `cifar10` and `mnist`, have their batch norm folded away.
 
     Example:
         >>> sum(int(np.prod(w.shape)) for w in keras_nin.MIN(weights=None).trainable_weights)
