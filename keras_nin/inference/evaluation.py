@@ -8,10 +8,9 @@ import numpy as np
 
 from keras_nin.common import check_choice
 from keras_nin.data.dataset import Dataset
-from keras_nin.data.images import Frame
 from keras_nin.data.sources import DataLike, load_dataset
 from keras_nin.inference.metrics import run_batched, score
-from keras_nin.models.inspection import class_names_of, frame_of
+from keras_nin.models.inspection import class_names_of, sized_frame_of
 from keras_nin.models.registry import ModelLike, load_model, own_dataset
 from keras_nin.models.scores import resolve_names
 from keras_nin.preprocessing import TenCrop
@@ -89,13 +88,10 @@ def _names(model: keras.Model, dataset: Dataset, class_names: Sequence[str] | No
 
 
 def _probabilities(model: keras.Model, dataset: Dataset, split: str, views: str) -> tuple[np.ndarray, np.ndarray]:
-    frame = frame_of(model)
-    size = frame.size or dataset.image_size
-    if not size:
-        raise ValueError(f"{model.name} takes any input size. Fix one with `keras_nin.fold(model, input_shape)`.")
-    frame = Frame(size, frame.channels, frame.crop)
+    frame = sized_frame_of(model, dataset.image_size)
+    assert frame.size
     if views == "ten_crop":
-        frame, crop = frame.widened(frame.crop or 7 / 8), TenCrop(*size)
+        frame, crop = frame.widened(frame.crop or 7 / 8), TenCrop(*frame.size)
     tables, labels = [], []
     for images, batch_labels in dataset.batches(split, frame):
         if views == "ten_crop":

@@ -88,6 +88,14 @@ def frame_of(model: keras.Model) -> Frame:
     return Frame((height, width) if height and width else None, channels)
 
 
+def sized_frame_of(model: keras.Model, otherwise: tuple[int, int] | None = None) -> Frame:
+    """`frame_of`, for work that needs one size. A model that takes any is given `otherwise`."""
+    frame = frame_of(model)
+    if not (size := frame.size or otherwise):
+        raise ValueError(f"{model.name} takes any input size. Fix one with `keras_nin.fold(model, input_shape)`.")
+    return Frame(size, frame.channels, frame.crop)
+
+
 def named_weights(model: keras.Model) -> dict[str, np.ndarray]:
     return {f"{layer.name}/{i}": weight.numpy() for layer in model.layers for i, weight in enumerate(layer.weights)}
 

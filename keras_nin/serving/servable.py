@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_nin.common import Tensor
 from keras_nin.data.images import Frame
-from keras_nin.models.inspection import frame_of
+from keras_nin.models.inspection import sized_frame_of
 from keras_nin.models.scores import as_probabilities, output_kind, resolve_names
 from keras_nin.training.folding import fold
 
@@ -24,9 +24,7 @@ class Servable:
 
     @classmethod
     def of(cls, model: keras.Model, class_names: Sequence[str] | None) -> "Servable":
-        if not frame_of(model).size:
-            raise ValueError(f"{model.name} takes any input size. Fix one with `keras_nin.fold(model, input_shape)`.")
-        return cls(fold(model), output_kind(model), resolve_names(model, class_names), frame_of(model))
+        return cls(fold(model), output_kind(model), resolve_names(model, class_names), sized_frame_of(model))
 
     @property
     def spec(self) -> tf.TensorSpec:
