@@ -37,7 +37,7 @@ def outputs_of(model: keras.Model, images: np.ndarray) -> np.ndarray:
 
 
 def _trace(model: keras.Model, shape: Shape) -> Any:
-    """A graph with Fourier convolutions that reads the model's own weights, or `None` where there would be no gain."""
+    """A graph with Fourier convolutions that reads the model's own weights. `None` unless float32 on a CPU."""
     on_cpu = keras.backend.backend() == "tensorflow" and not tf.config.get_visible_devices("GPU")
     if not on_cpu or {unit.compute_dtype for unit in convolutions(model)} != {"float32"}:
         return None
