@@ -35,6 +35,8 @@ def shares() -> None:
         # A network's own name comes first in a scope, and may hold a layer's.
         found: Counter[str] = Counter()
         for operation, time in times.items():
-            otherwise = "convolutions" if "conv2d" in operation.partition(":")[2] else "other"
+            scope, kind = operation.split(":")
+            by_fourier = "/conv1/" in scope and ("matmul" in kind or "transpose" in kind)
+            otherwise = "convolutions" if "conv2d" in kind or by_fourier else "other"
             found[next((part for part in parts if f"/{part}" in operation.replace(family, "")), otherwise)] += time
         print(f"  {family:12}", *(f" {part} {t / times.total():.0%}" for part, t in found.most_common()), flush=True)

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import keras
 from keras import ops
 
 from keras_nin.common import Shape, Tensor, check_count
@@ -21,7 +22,8 @@ def max_of_dealt(maps: Tensor, pieces: int) -> Tensor:
     """`Maxout` of maps whose channels were dealt into `pieces` hands. In that order it is one max pool."""
     batch, height, width, channels = ops.shape(maps)
     table = ops.reshape(maps, (-1, width, pieces, channels // pieces))
-    largest = ops.max_pool(table, (1, pieces), (1, pieces), data_format="channels_last")
+    with keras.name_scope("maxout"):  # Profiles tell it from spatial pooling by this.
+        largest = ops.max_pool(table, (1, pieces), (1, pieces), data_format="channels_last")
     return ops.reshape(largest, (batch, height, width, channels // pieces))
 
 
