@@ -28,6 +28,21 @@ def test_an_interrupted_run_goes_on(folder, tmp_path):
     assert len(seconds) == 2 and seconds[:1] == before
 
 
+@pytest.mark.parametrize("name", ["train", "train-digits", "finetune"])
+def test_the_interrupted_runs_of_0615a17_go_on(name, folder, tmp_path):
+    stored, narrow = STORED / "0615a17", {**TINY, "options": {"width": 0.05}}
+    out = shutil.copytree(stored / name, tmp_path / "run")
+    before = read_json(out / "history.json")["seconds"]
+    if name == "train":
+        model = keras_nin.train("fastnin", folder, out, **narrow)
+    elif name == "train-digits":  # These pictures have copies and a colour profile.
+        model = keras_nin.train("nin:mnist", stored / "digits", out, **narrow)
+    else:
+        model = keras_nin.finetune(stored / "MIN.keras", folder, out, **{**TINY, "options": {}})
+    seconds = model.history.history["seconds"]
+    assert len(seconds) == 2 and seconds[:1] == before
+
+
 def test_fine_tuning_goes_on_from_a_checkpoint_that_was_since_replaced(folder, tmp_path, monkeypatch):
     def interrupt(self, epoch, logs=None):
         finish(self, epoch, logs)
@@ -49,10 +64,12 @@ def test_fine_tuning_goes_on_from_a_checkpoint_that_was_since_replaced(folder, t
     assert len(seconds) == 2 and seconds[:1] == before
 
 
-def test_an_interrupted_search_goes_on(folder, tmp_path):
+@pytest.mark.parametrize(("release", "search"), [("0.1.0", "bayesian"), ("0615a17", "random")])
+def test_an_interrupted_search_goes_on(release, search, folder, tmp_path):
     pytest.importorskip("keras_tuner")
-    out = shutil.copytree(STORED / "0.1.0/search", tmp_path / "search")
+    out = shutil.copytree(STORED / release / "search", tmp_path / "search")
     first = (out / "tuner/trial_0/trial.json").read_bytes()
-    keras_nin.tune("nin", folder, out, trials=2, **{**TINY, "epochs": 1, "rich": False, "small_share": 0.0})
+    settings = {**TINY, "epochs": 1, "rich": False, "small_share": 0.0}
+    keras_nin.tune("nin", folder, out, trials=2, search=search, **settings)
     assert len((out / "trials.csv").read_text().splitlines()) == 3
     assert (out / "tuner/trial_0/trial.json").read_bytes() == first
