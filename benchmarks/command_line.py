@@ -21,7 +21,8 @@ stock_nin().predict(pictures, verbose=0)
 
 
 def measure(title: str, *arguments: object) -> None:
-    start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=Path(__file__).parent)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -40,13 +40,15 @@ def our_step(work: Job) -> Callable[[], object]:
 
 
 def stock_step(batch_norm: bool, precision: str) -> Callable[[], object]:
-    model, (images, labels) = stock_nin(batch_norm, precision), next(noise(Frame((32, 32))))
+    model = stock_nin(batch_norm, precision)
+    (images, labels) = next(noise(Frame((32, 32))))
     model.compile(keras.optimizers.SGD(0.01, 0.9), "sparse_categorical_crossentropy", jit_compile=False)
     return lambda: model.train_on_batch(images[:BATCH].astype("float32"), labels[:BATCH])
 
 
 def steps() -> None:
-    precision, batches = best_precision(), iter(job("nin", cutout=8).pipeline().dataset())
+    precision = best_precision()
+    batches = iter(job("nin", cutout=8).pipeline().dataset())
     rivals = {
         f"stock NIN with batch norm, {precision}": stock_step(True, precision),
         "stock NIN without, float32": stock_step(False, "float32"),

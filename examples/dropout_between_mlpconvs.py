@@ -3,7 +3,8 @@
 from experiment import Experiment
 from matplotlib.figure import Figure
 
-experiment, figure = Experiment(__doc__), Figure()
+experiment = Experiment(__doc__)
+figure = Figure()
 axes = figure.subplots()
 for rate, colour in ((0.0, "C0"), (0.5, "C1")):
     models = experiment.train("nin", head="gap", dropout=rate)

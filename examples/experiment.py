@@ -22,13 +22,15 @@ class Experiment:
         parser.add_argument("--seeds", type=int, default=2)
         parser.add_argument("--out", type=Path, default="runs/experiments", help="finished runs here are reused")
         self.arguments = parser.parse_args()
-        self.data, self.out = keras_nin.load_dataset(self.arguments.data), self.arguments.out
+        self.data = keras_nin.load_dataset(self.arguments.data)
+        self.out = self.arguments.out
         if self.arguments.images:
             self.data = self.data.sample(self.arguments.images)
 
     def train(self, family: str, fields: dict[str, Any] | None = None, **options: Any) -> list[keras.Model]:
         """One model for each seed, without augmentation, as in the papers' comparisons."""
-        full, fields = self.arguments.full, {"shift": 0, "mirror": False, **(fields or {})}
+        full = self.arguments.full
+        fields = {"shift": 0, "mirror": False, **(fields or {})}
         name = "-".join(map(str, [family, *options.values(), "full" if full else "short"]))
         if not full:
             fields = {"epochs": self.arguments.epochs, "small_share": 0.0, **fields}

@@ -17,7 +17,9 @@ def test_the_authors_model_scores_what_it_should():
 
 def write_caffemodel(path, shapes):
     """Random weights of the given shapes, in Caffe's layout."""
-    rng, net, blobs = np.random.default_rng(0), net_message()(), []
+    rng = np.random.default_rng(0)
+    net = net_message()()
+    blobs = []
     for shape in shapes:
         kernel = rng.standard_normal(shape, "float32") * np.float32(2 / np.prod(shape[1:])) ** 0.5
         blobs.append((kernel / (1 if blobs else 4), rng.standard_normal(shape[0], "float32")))
@@ -56,11 +58,13 @@ def test_alexnet_computes_what_caffe_would(tmp_path):
 
 
 def test_the_imagenet_nin_computes_what_caffe_would(tmp_path):
-    shapes, channels = [], 3
+    shapes = []
+    channels = 3
     for width, size, last in ((96, 11, 96), (256, 5, 256), (384, 3, 384), (1024, 3, 6)):
         shapes += [(width, channels, size, size), (width, width, 1, 1), (last, width, 1, 1)]
         channels = last
-    blobs, image = write_caffemodel(tmp_path / "n.caffemodel", shapes), pixels(1, 224, 224, 3)
+    blobs = write_caffemodel(tmp_path / "n.caffemodel", shapes)
+    image = pixels(1, 224, 224, 3)
     x = image[..., ::-1] - MEAN_BGR
     for index, blob in enumerate(blobs):
         x = caffe_convolution(x, *blob, *((4, "VALID") if index == 0 else ()))

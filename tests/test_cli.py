@@ -39,7 +39,8 @@ def test_predict_goes_on_past_a_bad_file(cli, tmp_path):
 
 
 def test_train_then_evaluate(cli, folder, tmp_path):
-    out, picture = tmp_path / "run", tmp_path / "confusion.png"
+    out = tmp_path / "run"
+    picture = tmp_path / "confusion.png"
     shape = ["--image-size", 16, "--option", "width=0.1", "--option", "kernel_sizes=[3,3,3]", "--set", "mirror=false"]
     status, [result], progress = cli("train", "--data", folder, "--out", out, "--epochs", 4, *shape, "--json")
     assert status == 0 and result["epochs"] == 4 and "epoch 4/4" in progress

@@ -10,12 +10,14 @@ from keras_nin import load_dataset
 from keras_nin.data.dataset import Dataset
 from keras_nin.data.images import Frame
 
-FRAME, GREY = Frame((8, 8)), (9, 9, 9)
+FRAME = Frame((8, 8))
+GREY = (9, 9, 9)
 
 
 def numbered(**labels_by_split):
     """A dataset whose every image is different, with its number in its pixels."""
-    readers, first = {}, 0
+    readers = {}
+    first = 0
     for split, labels in labels_by_split.items():
         images = np.arange(first, first := first + len(labels), dtype="uint32").view("uint8").reshape(-1, 2, 2, 1)
         readers[split] = lambda frame, images=images, labels=labels: iter([(images, np.asarray(labels))])
@@ -30,7 +32,8 @@ def numbers(split):
 def test_the_validation_split_is_a_seeded_stratified_partition(seed):
     rng = np.random.default_rng(seed)
     labels = rng.permutation(np.repeat([0, 1, 2], rng.integers(2, 200, 3)))
-    dataset, share = numbered(train=labels), rng.uniform(0.05, 0.5)
+    dataset = numbered(train=labels)
+    share = rng.uniform(0.05, 0.5)
     train, held = dataset.for_training(FRAME, share, seed)
     assert numbers(train) | numbers(held) == set(range(len(labels))) and len(train) + len(held) == len(labels)
     assert np.abs(np.bincount(held.labels) - share * np.bincount(labels)).max() <= 1 and set(train.labels) == {0, 1, 2}

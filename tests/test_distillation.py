@@ -23,13 +23,15 @@ def test_the_hint_loss_is_what_least_squares_leaves(seed):
     maps = rng.standard_normal((20, 8, 8, 6), "float32")
     pooled = maps.reshape(20, 4, 2, 4, 2, 6).mean((2, 4))
     teacher = pooled @ rng.standard_normal((6, 9), "float32") + seed * rng.standard_normal((20, 4, 4, 9), "float32") + 3
-    x, y = np.c_[pooled.reshape(-1, 6), np.ones(320)], teacher.reshape(-1, 9)
+    x = np.c_[pooled.reshape(-1, 6), np.ones(320)]
+    y = teacher.reshape(-1, 9)
     left = np.linalg.lstsq(x, y, rcond=None)[1].sum() / (y.var(0).sum() * 320)
     assert float(hint_loss(maps, teacher)) == pytest.approx(left, abs=1e-4)
 
 
 def test_dead_maps_give_a_finite_hint_loss():
-    alive, dead = tf.random.stateless_normal((4, 2, 2, 3), (0, 0)), tf.zeros((4, 2, 2, 3))
+    alive = tf.random.stateless_normal((4, 2, 2, 3), (0, 0))
+    dead = tf.zeros((4, 2, 2, 3))
     assert float(hint_loss(dead, alive)) == pytest.approx(1) and float(hint_loss(alive, dead)) == 0
 
 

@@ -59,7 +59,8 @@ def test_docstring_examples(tmp_path, monkeypatch):
     names = {"keras": keras, "keras_nin": keras_nin, "np": np}
     names.update({**vars(keras_nin.layers), **vars(keras_nin.preprocessing)})
     modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(keras_nin.__path__, "keras_nin.")]
-    finder, runner = doctest.DocTestFinder(), doctest.DocTestRunner(verbose=False)
+    finder = doctest.DocTestFinder()
+    runner = doctest.DocTestRunner(verbose=False)
     constructors = [value for value in vars(keras_nin).values() if getattr(value, "__name__", "")[:1].isupper()]
     for owner in (*modules, *constructors):
         for test in finder.find(owner, globs=names):

@@ -68,7 +68,8 @@ def network(name):
 
 
 def test_every_family_is_served_through_the_servers_loader(tmp_path, folder):
-    models, files = {name: network(name) for name in NETWORKS}, [SAMPLE_IMAGE, folder / "test/red/0.png"]
+    models = {name: network(name) for name in NETWORKS}
+    files = [SAMPLE_IMAGE, folder / "test/red/0.png"]
     for name, model in models.items():
         keras_nin.export(model, tmp_path / name)
     answers = [json.loads(line) for line in python(SERVER_LOADER, tmp_path, *files).splitlines()]
@@ -82,7 +83,9 @@ def test_every_family_is_served_through_the_servers_loader(tmp_path, folder):
 @pytest.mark.parametrize("frame", [Frame((32, 32)), Frame((28, 28), 1), Frame((64, 48), 3, 0.875)])
 @pytest.mark.parametrize("kind", ["JPEG RGB", "JPEG L", "PNG RGBA", "PNG LA", "PNG P", "BMP RGB", "GIF P", "WEBP RGB"])
 def test_the_graphs_decoding_matches_load_image(frame, kind):
-    picture, encoded, (format, mode) = Image.open(SAMPLE_IMAGE), io.BytesIO(), kind.split()
+    picture = Image.open(SAMPLE_IMAGE)
+    encoded = io.BytesIO()
+    (format, mode) = kind.split()
     if "A" in mode:
         picture.putalpha(Image.linear_gradient("L").resize(picture.size))
     picture.convert(mode).save(encoded, format)
@@ -116,7 +119,8 @@ def test_files_carry_their_class_names_and_take_any_batch(int8, run, folder, tmp
         assert keras_nin.export(run, tmp_path / name, int8=int8, data=folder).agreement > 0.95
         with pytest.raises(FileExistsError):
             keras_nin.export(run, tmp_path / name)
-    session, interpreter = onnxruntime.InferenceSession(tmp_path / "m.onnx"), Interpreter(str(tmp_path / "m.tflite"))
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    interpreter = Interpreter(str(tmp_path / "m.tflite"))
     assert json.loads(session.get_modelmeta().custom_metadata_map["class_names"]) == list(COLOURS)
     assert zipfile.ZipFile(tmp_path / "m.tflite").read("labels.txt").decode().splitlines() == list(COLOURS)
     assert any(tensor["dtype"] == np.int8 for tensor in interpreter.get_tensor_details()) == int8
@@ -150,10 +154,12 @@ def test_the_printed_commands_keep_an_odd_folder_name_as_text(tmp_path):
 def test_a_real_server(nin, tmp_path):
     keras_nin.export(nin, tmp_path / "nin")
     with socket.create_server(("127.0.0.1", 0)) as rest, socket.create_server(("127.0.0.1", 0)) as grpc:
-        port, grpc_port = rest.getsockname()[1], grpc.getsockname()[1]
+        port = rest.getsockname()[1]
+        grpc_port = grpc.getsockname()[1]
     command = saved_model.serving_commands(tmp_path / "nin")[0].replace("=8501", f"={port} --port={grpc_port}", 1)
     instance = {"b64": base64.b64encode(SAMPLE_IMAGE.read_bytes()).decode()}
-    body, answer = json.dumps({"signature_name": "serve_bytes", "instances": [instance]}).encode(), None
+    body = json.dumps({"signature_name": "serve_bytes", "instances": [instance]}).encode()
+    answer = None
     with subprocess.Popen(shlex.split(command)) as server:
         for _ in range(60):
             try:

@@ -41,7 +41,8 @@ def test_it_is_a_convolution_with_the_same_gradients(size, padding):
 
 def test_bfloat16_is_within_a_hundredth():
     rng = np.random.default_rng(0)
-    images, kernel = rng.normal(size=(2, 16, 16, 96)).clip(0), rng.normal(size=(5, 5, 96, 32))
+    images = rng.normal(size=(2, 16, 16, 96)).clip(0)
+    kernel = rng.normal(size=(5, 5, 96, 32))
     found = fourier_conv(tf.constant(images, tf.bfloat16), tf.constant(kernel, tf.bfloat16), "same")
     expected = tf.nn.conv2d(images, kernel, 1, "SAME").numpy()
     assert (found.numpy().astype(float) - expected).std() < 0.01 * expected.std()
@@ -60,7 +61,8 @@ def test_a_switched_network_gives_the_same_answers_at_any_size_and_its_copies_ar
 
 def test_groups_are_switched_and_strides_are_not():
     blocks = [keras_nin.layers.MLPConv(192, 5, **shape) for shape in ({"strides": 2}, {"groups": 2})]
-    model, images = keras.Sequential([keras.Input((16, 16, 128)), *blocks]), pixels(2, 16, 16, 128) / 255
+    model = keras.Sequential([keras.Input((16, 16, 128)), *blocks])
+    images = pixels(2, 16, 16, 128) / 255
     expected = model(images)
     use_fourier(model, (64, 16, 16, 128))
     assert switched(model) == [(5, 5, 96, 192)]
@@ -81,7 +83,8 @@ def test_prediction_follows_the_weights_and_leaves_the_model_as_it_was(monkeypat
         return fourier_conv(images, kernel, padding)
 
     monkeypatch.setattr(keras_nin.models.fourier, "fourier_conv", spy)
-    model, images = keras_nin.NIN(weights="cifar10"), pixels(100, 32, 32, 3)
+    model = keras_nin.NIN(weights="cifar10")
+    images = pixels(100, 32, 32, 3)
     for _ in range(2):
         np.testing.assert_allclose(outputs_of(model, images), model(images), atol=1e-5)
         model.set_weights([weight * 0.9 for weight in model.get_weights()])

@@ -27,7 +27,8 @@ def cat():
     + [("PNG", "RGBA"), ("PNG", "P"), ("JPEG", "CMYK"), ("TIFF", "CMYK"), ("PNG", "L"), ("PNG", "LA"), ("MPO", "RGB")],
 )
 def test_every_format_and_mode_gives_the_clean_picture(cat, format, mode, tmp_path):
-    path, clean = tmp_path / "Été 2 (copy).JPG", Frame((32, 32), 1 if "L" in mode else 3)
+    path = tmp_path / "Été 2 (copy).JPG"
+    clean = Frame((32, 32), 1 if "L" in mode else 3)
     cat.convert(mode).save(path, format)
     assert distance(read_image(path, FRAME), read_image(SAMPLE_IMAGE, clean)) < 1.5
 

@@ -51,7 +51,8 @@ def test_one_bad_file_does_not_lose_the_others(nin, tmp_path):
 @pytest.mark.parametrize(("units", "activation"), [(3, "softmax"), (3, None), (1, "sigmoid"), (1, None)])
 def test_users_models_give_probabilities_and_maps(units, activation):
     model = users_model(keras.layers.Dropout(0.5), dense := keras.layers.Dense(units, activation))
-    x, count = pixels(1, 32, 32, 3), max(units, 2)
+    x = pixels(1, 32, 32, 3)
+    count = max(units, 2)
     logits = np.asarray(model.layers[0](x)).mean((1, 2)) @ dense.kernel.numpy() + dense.bias.numpy()
     logits = np.append(logits, np.zeros(count - units))[:: 1 if units > 1 else -1]
     expected = np.exp(logits) / np.exp(logits).sum()
@@ -85,7 +86,8 @@ def test_views_and_ensembles_average_probabilities(folder):
     keras.utils.set_random_seed(0)
     first, second = (keras_nin.NIN(weights=None, width=0.1, class_names=x) for x in (list(COLOURS), [*COLOURS][::-1]))
     test, wide = (keras_nin.load_dataset(folder).split("test", Frame((side, side))) for side in (32, 37))
-    x, crops = test.images(), keras_nin.preprocessing.TenCrop(32)(wide.images())
+    x = test.images()
+    crops = keras_nin.preprocessing.TenCrop(32)(wide.images())
     cases = [
         (first, "mirror", (first(x) + first(x[:, :, ::-1])) / 2),
         (first, "ten_crop", sum(first(crops[:, index]) for index in range(10)) / 10),
@@ -99,7 +101,8 @@ def test_views_and_ensembles_average_probabilities(folder):
 @pytest.mark.parametrize("family", [keras_nin.NIN, keras_nin.FastNIN, keras_nin.MIN, keras_nin.ConvNet])
 def test_class_maps_average_to_the_logits(family):
     head = {"head": "gap"} if family is keras_nin.ConvNet else {}
-    model, x = family(weights=None, width=0.1, classifier_activation=None, **head), pixels(2, 32, 32, 3)
+    model = family(weights=None, width=0.1, classifier_activation=None, **head)
+    x = pixels(2, 32, 32, 3)
     assert_allclose(keras_nin.class_maps(model, x).mean((1, 2)), model(x), atol=1e-4)
 
 
@@ -111,7 +114,8 @@ def test_a_dense_head_has_no_class_maps():
 @pytest.mark.parametrize("name", ["nin:cifar10", "fastnin:cifar10"])
 def test_class_maps_locate_a_pasted_image(name):
     images, labels = next(real_dataset("cifar10").batches("test", Frame((32, 32))))
-    corners, canvas = np.random.default_rng(0).integers(0, 65, (250, 2)), np.full((250, 96, 96, 3), 128, "uint8")
+    corners = np.random.default_rng(0).integers(0, 65, (250, 2))
+    canvas = np.full((250, 96, 96, 3), 128, "uint8")
     for sheet, image, (top, left) in zip(canvas, images, corners, strict=True):
         sheet[top : top + 32, left : left + 32] = image
     maps = keras_nin.class_maps(keras_nin.fold(name, (96, 96, 3)), canvas)[np.arange(250), ..., labels]
@@ -125,5 +129,6 @@ def test_class_maps_locate_a_pasted_image(name):
 
 def test_the_box_is_round_the_highest_region_alone():
     heat = np.zeros((8, 8))
-    heat[1:3, 4:7], heat[6, 0] = 1, 0.8
+    heat[1:3, 4:7] = 1
+    heat[6, 0] = 0.8
     assert_allclose(evidence_box(heat, (80, 80)), (40, 10, 70, 30), atol=2)

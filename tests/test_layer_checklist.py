@@ -9,8 +9,10 @@ from conftest import python
 
 from keras_nin import layers, preprocessing
 
-MAPS, IMAGE = (4, 8, 8, 6), (4, 8, 8, 3)
-L2, MAX_NORM = keras.regularizers.L2(0.1), keras.constraints.MaxNorm(2)
+MAPS = (4, 8, 8, 6)
+IMAGE = (4, 8, 8, 3)
+L2 = keras.regularizers.L2(0.1)
+MAX_NORM = keras.constraints.MaxNorm(2)
 CASES = {
     "mlpconv": (layers.MLPConv, {"filters": [8, 5, 4], "kernel_regularizer": L2, "kernel_constraint": MAX_NORM}, MAPS),
     "mlpconv-rich": (layers.MLPConv, {"filters": [8, 4], "batch_norm": "offset", "whiten": True, "pool_size": 2}, MAPS),
@@ -45,7 +47,8 @@ needs_tensorflow = pytest.mark.skipif(keras.backend.backend() != "tensorflow", r
 def make(case, **extra):
     kind, arguments, shape = CASES[case]
     keras.utils.set_random_seed(0)
-    layer, x = kind(**arguments, **extra), np.random.default_rng(0).normal(size=shape).astype("float32")
+    layer = kind(**arguments, **extra)
+    x = np.random.default_rng(0).normal(size=shape).astype("float32")
     if hasattr(layer, "adapt"):
         layer.adapt(x)
     return layer, x
@@ -98,8 +101,10 @@ def test_gradients_reach_the_input_and_every_weight(case):
 @each_case
 @pytest.mark.parametrize("policy", ["mixed_bfloat16", "mixed_float16"])
 def test_mixed_precision(case, policy):
-    (full, x), (half, _) = make(case), make(case, dtype=policy)
-    expected, declared = np.asarray(full(x)), as_model(half, x).output.dtype
+    (full, x) = make(case)
+    (half, _) = make(case, dtype=policy)
+    expected = np.asarray(full(x))
+    declared = as_model(half, x).output.dtype
     half.set_weights(full.get_weights())
     assert all(weight.dtype == "float32" for weight in half.weights)
     assert keras.backend.standardize_dtype(half(x).dtype) == declared

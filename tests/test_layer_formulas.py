@@ -79,10 +79,12 @@ def test_classifier_is_the_softmax_of_the_mean_of_its_maps():
 
 def test_batch_norm_equals_the_stock_layer():
     x = 3 * normal(32, 8, 8, 4) + 1
-    ours, stock = layers.BatchNorm(), keras.layers.BatchNormalization(momentum=0.8, epsilon=1e-4)
+    ours = layers.BatchNorm()
+    stock = keras.layers.BatchNormalization(momentum=0.8, epsilon=1e-4)
     for training in (True, False):
         assert_allclose(ours(x, training=training), stock(x, training=training), rtol=1e-3, atol=1e-3)
-    ours.trainable, before = False, ours.moving_mean.numpy()
+    ours.trainable = False
+    before = ours.moving_mean.numpy()
     ours(x, training=True)
     assert_array_equal(ours.moving_mean, before)
 
@@ -116,7 +118,8 @@ def test_locally_connected_uses_each_positions_own_kernel(size, step, padding):
 
 @pytest.mark.parametrize(("side", "size"), list(itertools.product((9, 16, 33), (2, 3, 4))))
 def test_ceil_pooling_clips_its_last_window(side, size):
-    x, count = -np.abs(normal(1, side, side, 2)), math.ceil((side - size) / 2) + 1
+    x = -np.abs(normal(1, side, side, 2))
+    count = math.ceil((side - size) / 2) + 1
     expected = [[x[0, 2 * i :, 2 * j :][:size, :size].max((0, 1)) for j in range(count)] for i in range(count)]
     layer = layers.CeilMaxPooling2D(size, 2)
     free = tf.function(layer, input_signature=[tf.TensorSpec((1, None, None, 2))])

@@ -76,7 +76,8 @@ def test_arguments_are_in_the_order_of_keras_applications(family):
 def test_smoke(family, tmp_path):
     """Raw uint8 pixels give probabilities, a plain Keras step trains, and the saved file knows its classes."""
     model = tiny(family, class_names=["a", "b", "ç"], weight_decay=1e-4)
-    x, before = batch_for(model), model.get_weights()[0]
+    x = batch_for(model)
+    before = model.get_weights()[0]
     model.compile("sgd", "sparse_categorical_crossentropy")
     assert np.isfinite(model.train_on_batch(x, np.array([0, 2]))) and (model.get_weights()[0] != before).any()
     y = model.predict_on_batch(x)
@@ -105,7 +106,8 @@ def test_headless_models(family):
 
 
 def test_headless_checkpoint_is_the_body_of_the_whole(nin):
-    x, (kernel, bias) = pixels(2, 32, 32, 3), nin.layers[-1].get_weights()
+    x = pixels(2, 32, 32, 3)
+    (kernel, bias) = nin.layers[-1].get_weights()
     features = NIN(include_top=False, pooling="avg", classes=7)(x)
     assert_allclose(features @ kernel[0, 0] + bias, NIN(classifier_activation=None)(x), atol=1e-4)
 
@@ -130,7 +132,8 @@ def test_input_tensor_may_come_from_other_layers(nin):
 
 @pytest.mark.parametrize("record", keras_nin.list_weights(), ids=lambda record: record.id)
 def test_a_checkpoints_bare_weights_file_is_enough(record, tmp_path):
-    model, family = keras_nin.load_model(record.id), next(f for f in FAMILIES if f.__name__.lower() == record.family)
+    model = keras_nin.load_model(record.id)
+    family = next(f for f in FAMILIES if f.__name__.lower() == record.family)
     model.save_weights(tmp_path / "m.weights.h5")
     again = family(weights=str(tmp_path / "m.weights.h5"), variant=record.variant, batch_norm=False)
     assert_allclose(again(batch_for(model)), model(batch_for(model)), atol=1e-6)
@@ -202,7 +205,8 @@ def test_a_channels_first_setting_changes_nothing(nin):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_folding_changes_no_output(seed):
-    rng, family = np.random.default_rng(seed), FAMILIES[seed]
+    rng = np.random.default_rng(seed)
+    family = FAMILIES[seed]
     for batch_norm in (True, "offset"):
         model = tiny(family, batch_norm=batch_norm, classes=5, kernel_initializer="he_normal")
         for weight in model.weights:
@@ -210,7 +214,8 @@ def test_folding_changes_no_output(seed):
                 signs = 1 if weight.name == "moving_variance" else rng.choice([-1, 1], weight.shape)
                 weight.assign(signs * rng.uniform(0.3, 1, weight.shape))
         model.layers[-1].activation = keras.activations.linear
-        plain, expected = keras_nin.fold(model), model(batch_for(model)).numpy()
+        plain = keras_nin.fold(model)
+        expected = model(batch_for(model)).numpy()
         assert {weight.name for weight in plain.weights} == {"kernel", "bias"}
         assert_allclose(plain(batch_for(model)), expected, atol=1e-4 * max(1, np.abs(expected).max()))
 

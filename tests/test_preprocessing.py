@@ -34,7 +34,8 @@ def test_lcn(centered):
 @pytest.mark.parametrize("batch", [None, 1, 7])
 def test_zca_is_the_symmetric_inverse_root_however_it_is_streamed(batch):
     x = pixels(60, 2, 3, 3)
-    layer, flat = p.ZCAWhitening(), x.reshape(60, -1) - x.reshape(60, -1).mean(0)
+    layer = p.ZCAWhitening()
+    flat = x.reshape(60, -1) - x.reshape(60, -1).mean(0)
     layer.adapt(tf.data.Dataset.from_tensor_slices((x, np.zeros(60))).batch(batch) if batch else x)
     root = scipy.linalg.fractional_matrix_power(flat.T @ flat / 60 + 0.1 * np.eye(18), -0.5)
     assert_allclose(layer(x), (flat @ root).reshape(x.shape), atol=1e-3)
@@ -57,7 +58,8 @@ def test_colour_jitter_has_the_papers_covariance():
     x = pixels(4000, 2, 2, 1) * np.array([1, 0.8, 0.3]) + pixels(4000, 2, 2, 3, seed=1) * 0.1
     layer = p.PCAColorJitter(seed=0)
     layer.adapt(x)
-    offsets, colours = (layer(x, training=True).numpy() - x) / 255, np.cov(x.reshape(-1, 3).T / 255)
+    offsets = (layer(x, training=True).numpy() - x) / 255
+    colours = np.cov(x.reshape(-1, 3).T / 255)
     assert np.ptp(offsets, axis=(1, 2)).max() < 1e-6
     assert_allclose(np.cov(offsets[:, 0, 0].T), 0.01 * colours @ colours, rtol=0.1)
     assert_allclose(layer(x), x, rtol=1e-6)
@@ -78,7 +80,8 @@ def test_any_ink_on_any_paper_becomes_white_on_black(paper, ink):
 
 @pytest.mark.parametrize("name", p.__all__)
 def test_layers_map_over_single_images_and_batches(name):
-    x, layer = pixels(4, 8, 8, 3), getattr(p, name)(*[6][: name == "TenCrop"])
+    x = pixels(4, 8, 8, 3)
+    layer = getattr(p, name)(*[6][: name == "TenCrop"])
     if hasattr(layer, "adapt"):
         layer.adapt(x)
     images = tf.data.Dataset.from_tensor_slices(x)

@@ -30,7 +30,8 @@ def test_an_interrupted_run_goes_on(folder, tmp_path):
 
 @pytest.mark.parametrize("name", ["train", "train-digits", "finetune"])
 def test_the_interrupted_runs_of_0615a17_go_on(name, folder, tmp_path):
-    stored, narrow = STORED / "0615a17", {**TINY, "options": {"width": 0.05}}
+    stored = STORED / "0615a17"
+    narrow = {**TINY, "options": {"width": 0.05}}
     out = shutil.copytree(stored / name, tmp_path / "run")
     before = read_json(out / "history.json")["seconds"]
     if name == "train":

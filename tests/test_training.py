@@ -72,7 +72,8 @@ def test_a_killed_run_ends_where_an_unbroken_one_does(folder, tmp_path):
         process.kill()
     assert process.returncode == -signal.SIGKILL and not (tmp_path / "model.keras").exists()
     before = run_folder.read_json(tmp_path / "history.json")["seconds"]
-    resumed, unbroken = train("nin", folder, tmp_path, **settings), train("nin", folder, **settings)
+    resumed = train("nin", folder, tmp_path, **settings)
+    unbroken = train("nin", folder, **settings)
     assert resumed.history.history["seconds"][: len(before)] == before and len(before) < 12
     assert_allclose(flat(resumed), flat(unbroken), atol=1e-4)
 
@@ -86,7 +87,8 @@ def test_nan_stops_the_run_and_keeps_the_last_good_model(folder, tmp_path):
 
 def learner_after_one_epoch(folder, **changes):
     settings = {name: value for name, value in tiny(epochs=1, **changes).items() if name != "verbose"}
-    job, strategy = Job.create("nin", keras_nin.load_dataset(folder), "fast", **settings), tf.distribute.get_strategy()
+    job = Job.create("nin", keras_nin.load_dataset(folder), "fast", **settings)
+    strategy = tf.distribute.get_strategy()
     learner = job.learner(strategy)
     before = learner.network.get_weights()
     job.compile(learner, strategy)
@@ -124,7 +126,8 @@ def test_a_mirrored_run_resumes_and_learns(folder, tmp_path, monkeypatch):
         finish(self, epoch, logs)
         raise KeyboardInterrupt
 
-    settings, finish = tiny(epochs=6, replicas=2, average=0.5), Steward.on_epoch_end
+    settings = tiny(epochs=6, replicas=2, average=0.5)
+    finish = Steward.on_epoch_end
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Steward, "on_epoch_end", interrupt)
         train("nin", folder, tmp_path, **settings)
@@ -175,13 +178,15 @@ def test_a_users_model_is_trained_as_a_copy_and_its_frozen_part_stays(folder):
     base = keras_nin.NIN(weights=None, width=0.1, include_top=False, pooling="avg", input_shape=(16, 16, 3))
     base.trainable = False
     model = keras.Sequential([keras.Input((16, 16, 3)), base, keras.layers.Dense(3)])
-    before, trained = flat(model), train(model, folder, epochs=1, precision="float32", verbose=False)
+    before = flat(model)
+    trained = train(model, folder, epochs=1, precision="float32", verbose=False)
     assert (flat(model) == before).all() and (flat(trained) != before).any()
     assert (flat(trained.layers[1]) == flat(base)).all()
 
 
 def test_enriching_and_folding_a_checkpoint_changes_no_output(nin):
-    rich, x = enrich(nin, pixels(16, 32, 32, 3), keep_weights=True), keras_nin.load_image(keras_nin.SAMPLE_IMAGE, nin)
+    rich = enrich(nin, pixels(16, 32, 32, 3), keep_weights=True)
+    x = keras_nin.load_image(keras_nin.SAMPLE_IMAGE, nin)
     assert rich.count_params() > nin.count_params() == keras_nin.fold(rich).count_params()
     for model in (rich, keras_nin.fold(rich)):
         assert_allclose(model(x[None]), nin(x[None]), atol=1e-4)
@@ -197,7 +202,8 @@ def test_orthogonalize_keeps_the_directions_and_levels_the_singular_values(shape
 
 
 def test_statistics_are_measured_on_the_given_images_without_dropout():
-    network, x = keras_nin.NIN(weights=None, width=0.1, batch_norm=True), pixels(600, 32, 32, 3)
+    network = keras_nin.NIN(weights=None, width=0.1, batch_norm=True)
+    x = pixels(600, 32, 32, 3)
     settled = with_settled_statistics(network, x)
     inputs = keras.Model(settled.input, settled.get_layer("mlpconv2").input)(x)
     unit = settled.get_layer("mlpconv2").convolutions[0]
@@ -235,7 +241,8 @@ def test_shifts_and_crops_reach_every_place(size, shift, places):
 
 
 def test_small_images_come_first_and_a_later_start_sees_the_same_batches():
-    images, fields = pixels(8, 16, 16, 3), {"small_share": 0.5, "cutout": 4, "zoom": 0.3, "rotation": 9, "shift": 2}
+    images = pixels(8, 16, 16, 3)
+    fields = {"small_share": 0.5, "cutout": 4, "zoom": 0.3, "rotation": 9, "shift": 2}
     (small, *_), (full, *_) = batches(images, (16, 16), **fields, color_jitter=0.1)
     assert (
         small.shape == (8, 12, 12, 3) and (batches(images, (16, 16), 1, **fields, color_jitter=0.1)[0][0] == full).all()
@@ -266,7 +273,8 @@ def test_mixup_weighs_each_label_by_its_share_of_the_pixels():
 
 
 def test_the_plain_share_shows_sharp_images_and_leaves_earlier_batches_alone():
-    images, fields = pixels(8, 16, 16, 3), {"zoom": 0.3, "rotation": 9, "lighting": 0.2, "mixup": 0.9}
+    images = pixels(8, 16, 16, 3)
+    fields = {"zoom": 0.3, "rotation": 9, "lighting": 0.2, "mixup": 0.9}
     (early, *_), (late, labels, weights) = batches(images, (16, 16), **fields, plain_share=0.5)
     assert (early == batches(images, (16, 16), **fields)[0][0]).all()
     assert (late == images[labels[:, 0]]).all() and (weights == [1, 0]).all()
@@ -279,7 +287,8 @@ def test_no_dataset_starts_the_autotuner_that_delays_the_end_of_a_run():
 
 
 def test_a_runs_validation_scores_are_those_of_its_saved_model(run, folder):
-    model, result = keras_nin.load_model(run), read_json(run / "result.json")
+    model = keras_nin.load_model(run)
+    result = read_json(run / "result.json")
     _, held = keras_nin.load_dataset(folder).for_training(frame_of(model), None, 0)
     assert result["temperature"] != 1
     assert result["val_loss"] == pytest.approx(score(probabilities_of(model, held), held.labels)["loss"], abs=1e-5)

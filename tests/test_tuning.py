@@ -20,7 +20,8 @@ def trials_in(folder):
 
 
 def test_a_search_follows_the_papers_protocol_and_resumes(folder, tmp_path, monkeypatch):
-    fit, fitted = keras_nin.HyperNIN.fit, []
+    fit = keras_nin.HyperNIN.fit
+    fitted = []
 
     def fit_until_the_second(self, *args, **kwargs):
         fitted.append(1)
@@ -36,7 +37,8 @@ def test_a_search_follows_the_papers_protocol_and_resumes(folder, tmp_path, monk
 
     best, other = trials_in(tmp_path)
     assert len(fitted) == 3 and float(best["val_accuracy"]) >= float(other["val_accuracy"])
-    recipe, sizes = keras_nin.Recipe.load(tmp_path / "recipe.json"), [int(best[f"kernel_size_{n}"]) for n in (1, 2, 3)]
+    recipe = keras_nin.Recipe.load(tmp_path / "recipe.json")
+    sizes = [int(best[f"kernel_size_{n}"]) for n in (1, 2, 3)]
     assert (recipe.weight_decay, recipe.validation) == (float(best["weight_decay"]), 0)
     assert [model.get_layer(f"mlpconv{n}").kernel_size for n in (1, 2, 3)] == sizes == recipe.options["kernel_sizes"]
     assert read_json(tmp_path / "final/run.json")["data"].startswith("120 images")

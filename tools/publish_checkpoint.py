@@ -47,9 +47,12 @@ def table() -> str:
 
 
 def publish(runs: list[Path]) -> Checkpoint:
-    run, commands = runs[-1], [(stage / "command.txt").read_text().strip() for stage in runs]
+    run = runs[-1]
+    commands = [(stage / "command.txt").read_text().strip() for stage in runs]
     model = keras_nin.load_model(run)
-    blueprint, recipe, result = blueprint_of(model), read_json(run / "recipe.json"), read_json(run / "result.json")
+    blueprint = blueprint_of(model)
+    recipe = read_json(run / "recipe.json")
+    result = read_json(run / "result.json")
     dataset = make_parser().parse_args(shlex.split(commands[-1])[1:]).data
     # The recorded figures are those of the weights as they are stored.
     model.set_weights([weight.astype("float16") for weight in model.get_weights()])

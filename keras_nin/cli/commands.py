@@ -74,8 +74,10 @@ def _explanation_paths(files: list[str], out: Path) -> list[Path]:
 
 
 def run_explain(arguments: Namespace) -> int:
-    files, failed = list(each_picture(_pictures(arguments))), False
-    paths, sources = _explanation_paths(files, Path(arguments.out)), {Path(file).resolve() for file in files}
+    files = list(each_picture(_pictures(arguments)))
+    failed = False
+    paths = _explanation_paths(files, Path(arguments.out))
+    sources = {Path(file).resolve() for file in files}
     for path in paths:
         if path.resolve() in sources:
             raise ValueError(f"{path} is one of the pictures to explain. Choose another --out.")

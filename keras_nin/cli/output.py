@@ -38,7 +38,8 @@ def checkpoint_row(record: Checkpoint) -> list[Any]:
 
 
 def report_lines(report: dict[str, Any]) -> list[str]:
-    names, per_class = report["class_names"], report["per_class_accuracy"]
+    names = report["class_names"]
+    per_class = report["per_class_accuracy"]
     top5 = f", top-5 {report['top5_accuracy']:.2%}" if len(names) > 5 else ""
     headline = (
         f"accuracy {report['accuracy']:.2%} on {report['images']:,} {report['split']} images{top5}, "

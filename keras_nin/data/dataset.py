@@ -64,7 +64,8 @@ class Split:
 
     def hold_out(self, count: Callable[[int], int], seed: int) -> tuple["Split", "Split"]:
         """Split at random into (kept, held). `count` says how many to hold of a class of a given size."""
-        rng, held = np.random.default_rng(seed), np.zeros(len(self), bool)
+        rng = np.random.default_rng(seed)
+        held = np.zeros(len(self), bool)
         for label in np.unique(self.labels):
             members = rng.permutation(np.flatnonzero(self.labels == label))
             held[members[: min(count(len(members)), len(members) - 1)]] = True
@@ -123,7 +124,8 @@ class Dataset:
             # The Maxout and NIN papers' SVHN protocol.
             train, held = train.hold_out(lambda size: 400, seed)
             extra, more = self.split("extra", frame).hold_out(lambda size: 200, seed)
-            train, held = train.joined(extra), held.joined(more)
+            train = train.joined(extra)
+            held = held.joined(more)
         elif "validation" in self.readers and not validation:
             held = self.split("validation", frame)
         else:

@@ -96,7 +96,8 @@ def from_folder(root: Path) -> Dataset:
 def _read(classes: dict[str, list[str]], names: list[str], frame: Frame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     labels = [label for label, name in enumerate(names) for _ in classes.get(name, ())]
     files = (file for name in names for file in classes.get(name, ()))
-    errors, batch = [], []
+    errors = []
+    batch = []
     for count, (label, picture) in enumerate(zip(labels, read_images(files, frame), strict=True), 1):
         if isinstance(picture, UnreadablePicture):
             errors.append(str(picture))

@@ -32,7 +32,8 @@ def class_maps(model: ModelLike, images: Images) -> np.ndarray:
         >>> keras_nin.class_maps(keras_nin.NIN(), keras_nin.SAMPLE_IMAGE).shape
         (1, 8, 8, 10)
     """
-    model, maps = load_model(model), []
+    model = load_model(model)
+    maps = []
     for _, batch in picture_batches(model, images):
         if isinstance(batch, UnreadablePicture):
             raise batch
@@ -52,7 +53,9 @@ def maps_of(model: keras.Model, batch: np.ndarray) -> np.ndarray:
 def _map_model(model: keras.Model) -> keras.Model:
     """The same layers without the pooling and the softmax, so that the head scores every position."""
     output_kind(model)
-    pool, last, order = find_layer(model, POOLS), last_weighted_layer(model), list(walk(model))
+    pool = find_layer(model, POOLS)
+    last = last_weighted_layer(model)
+    order = list(walk(model))
     if pool is None:
         raise ValueError(f"{model.name} has a fully connected head, so it has no class maps.")
     after = order[order.index(pool) + 1 :]

@@ -6,13 +6,15 @@ import numpy as np
 
 from keras_nin.common import PathLike, atomic
 
-MOST_NAMED, MOST_NUMBERED = 100, 20
+MOST_NAMED = 100
+MOST_NUMBERED = 20
 
 
 def plot_confusion(report: dict[str, Any], path: PathLike) -> None:
     from matplotlib.figure import Figure  # Slow to import, and prediction does not need it.
 
-    counts, names = np.array(report["confusion"]), report["class_names"]
+    counts = np.array(report["confusion"])
+    names = report["class_names"]
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     side = min(3.5 + 0.35 * len(names), 16)
     figure = Figure(figsize=(side, side), layout="constrained")

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-TOP_SHARE, TILE, CAPTION = 0.1, 128, 22
+TOP_SHARE = 0.1
+TILE = 128
+CAPTION = 22
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:
@@ -39,7 +41,8 @@ def overlay(picture: Image.Image, class_map: np.ndarray, caption: str) -> Image.
     heat = _heat(class_map, picture.size)
     colours = matplotlib.colormaps["inferno"](heat, bytes=True)[..., :3]
     result = Image.blend(picture, Image.fromarray(colours), 0.5)
-    draw, font = ImageDraw.Draw(result), _font(20)
+    draw = ImageDraw.Draw(result)
+    font = _font(20)
     left, top, right, bottom = evidence_box(class_map, picture.size)
     draw.rectangle((left, top, right - 1, bottom - 1), outline="white", width=3)
     left = max(0, min(left, picture.width - round(font.getlength(caption)) - 10))
@@ -57,11 +60,14 @@ def every_class(picture: Image.Image, maps: np.ndarray, names: Sequence[str], ma
     tiles += [
         Image.fromarray(level).resize((TILE, TILE), Image.Resampling.NEAREST) for level in levels.transpose(2, 0, 1)
     ]
-    columns, step = min(len(tiles), 11), TILE + 6
+    columns = min(len(tiles), 11)
+    step = TILE + 6
     sheet = Image.new("RGB", (columns * step, math.ceil(len(tiles) / columns) * (step + CAPTION)), "white")
-    draw, font = ImageDraw.Draw(sheet), _font(14)
+    draw = ImageDraw.Draw(sheet)
+    font = _font(14)
     for index, (tile, name) in enumerate(zip(tiles, ["", *names], strict=True)):
-        x, y = index % columns * step + 3, index // columns * (step + CAPTION) + 3
+        x = index % columns * step + 3
+        y = index // columns * (step + CAPTION) + 3
         sheet.paste(tile, (x, y))
         draw.text((x, y + TILE + 3), name[:16], fill="red" if index == marked + 1 else "black", font=font)
     return sheet

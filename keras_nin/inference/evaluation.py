@@ -91,8 +91,10 @@ def _probabilities(model: keras.Model, dataset: Dataset, split: str, views: str)
     frame = sized_frame_of(model, dataset.image_size)
     assert frame.size
     if views == "ten_crop":
-        crop, frame = TenCrop(*frame.size), frame.widened(frame.crop or 7 / 8)
-    tables, labels = [], []
+        crop = TenCrop(*frame.size)
+        frame = frame.widened(frame.crop or 7 / 8)
+    tables = []
+    labels = []
     for images, batch_labels in dataset.batches(split, frame):
         if views == "ten_crop":
             variants = list(np.moveaxis(np.asarray(crop(images)), 1, 0))

@@ -43,12 +43,14 @@ def explain(
         'cat'
     """
     model = load_model(model)
-    frame, names = frame_of(model), resolve_names(model, class_names)
+    frame = frame_of(model)
+    names = resolve_names(model, class_names)
     if label is not None:
         check_choice("label", label, names)
     picture = open_image(path, frame.needed)
     batch = fit(picture, frame)[None]
-    maps, probabilities = maps_of(model, batch)[0], run(model, batch)[0]
+    maps = maps_of(model, batch)[0]
+    probabilities = run(model, batch)[0]
     index = int(probabilities.argmax()) if label is None else names.index(label)
 
     left, top, right, bottom = frame.box(picture.height, picture.width)

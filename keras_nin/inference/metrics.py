@@ -22,7 +22,8 @@ def probabilities_of(model: keras.Model, split: Split) -> np.ndarray:
 def score(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """Accuracy, top-5 accuracy, cross-entropy, and the expected calibration error over equal-width bins."""
     ranking = np.argsort(-probabilities, axis=1, kind="stable")[:, :5]
-    right, confidence = ranking[:, 0] == labels, probabilities.max(1).astype("float64")
+    right = ranking[:, 0] == labels
+    confidence = probabilities.max(1).astype("float64")
     bins = np.minimum(np.nan_to_num(confidence) * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     return {
         "accuracy": float(right.mean()),

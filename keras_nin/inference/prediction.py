@@ -31,7 +31,8 @@ def decode_predictions(
         [[('cat', 1.0)]]
     """
     check_count("top", top)
-    names, scores = resolve_names(load_model(model), class_names), np.asarray(probabilities)
+    names = resolve_names(load_model(model), class_names)
+    scores = np.asarray(probabilities)
     if scores.shape[1:] == (1,) and len(names) == 2:
         scores = np.concatenate([1 - scores, scores], axis=1)
     if scores.shape[1:] != (len(names),):

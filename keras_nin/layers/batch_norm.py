@@ -24,7 +24,9 @@ class BatchNorm(Layer):
 
     def __init__(self, scale: bool = True, momentum: float = 0.8, epsilon: float = 1e-4, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.scale, self.momentum, self.epsilon = scale, momentum, epsilon
+        self.scale = scale
+        self.momentum = momentum
+        self.epsilon = epsilon
 
     def build(self, input_shape: Shape) -> None:
         like = {"shape": input_shape[-1:], "autocast": False}

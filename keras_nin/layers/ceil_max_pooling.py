@@ -20,10 +20,12 @@ class CeilMaxPooling2D(Layer):
         super().__init__(**kwargs)
         check_count("strides", strides)
         check_count("pool_size", pool_size, least=strides)
-        self.pool_size, self.strides = pool_size, strides
+        self.pool_size = pool_size
+        self.strides = strides
 
     def call(self, inputs: Tensor) -> Tensor:
-        size, step = self.pool_size, self.strides
+        size = self.pool_size
+        step = self.strides
         overhang = [step - 1 if side is None else (size - side) % step for side in inputs.shape[1:3]]
         if any(overhang):
             # Repeating the edge changes no maximum. Padding with -inf would wreck int8 calibration.

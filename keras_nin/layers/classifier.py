@@ -16,7 +16,8 @@ class Classifier(Layer):
     def __init__(self, classes: int, class_names: Sequence[str] | None, activation: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_count("classes", classes)
-        self.classes, self.activation = int(classes), keras.activations.get(activation)
+        self.classes = int(classes)
+        self.activation = keras.activations.get(activation)
         self.class_names = None if class_names is None else checked_names(class_names, classes)
 
     def logits(self, inputs: Tensor, training: bool | None) -> Tensor:

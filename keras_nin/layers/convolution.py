@@ -35,10 +35,18 @@ class Convolution(Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.filters, self.kernel_size, self.strides, self.padding = filters, kernel_size, strides, padding
-        self.groups, self.pool_size, self.batch_norm, self.whiten = groups, pool_size, batch_norm, whiten
-        self.kernel_initializer, self.bias_initializer = kernel_initializer, bias_initializer
-        self.kernel_regularizer, self.kernel_constraint = kernel_regularizer, kernel_constraint
+        self.filters = filters
+        self.kernel_size = kernel_size
+        self.strides = strides
+        self.padding = padding
+        self.groups = groups
+        self.pool_size = pool_size
+        self.batch_norm = batch_norm
+        self.whiten = whiten
+        self.kernel_initializer = kernel_initializer
+        self.bias_initializer = bias_initializer
+        self.kernel_regularizer = kernel_regularizer
+        self.kernel_constraint = kernel_constraint
         # The trainer may put in a faster way to the same result.
         self.method: Callable[[Tensor, Tensor], Tensor] = functools.partial(
             ops.conv, strides=strides, padding=padding, data_format="channels_last"
@@ -68,7 +76,8 @@ class Convolution(Layer):
             self.whitening = self.add_weight(
                 name="whitening", shape=(patch, patch), initializer="identity", trainable=False, autocast=False
             )
-        self.source_shape, self.map_shape = input_shape, self._convolved_shape(input_shape)
+        self.source_shape = input_shape
+        self.map_shape = self._convolved_shape(input_shape)
         if self.norm:
             self.norm.build(self.map_shape)
         if isinstance(self.activation, keras.Layer):

@@ -28,8 +28,10 @@ class DenseClassifier(Classifier):
         **kwargs: Any,
     ) -> None:
         super().__init__(classes, class_names, activation, **kwargs)
-        self.drop_connect, self.kernel_initializer = drop_connect, kernel_initializer
-        self.kernel_regularizer, self.kernel_constraint = kernel_regularizer, kernel_constraint
+        self.drop_connect = drop_connect
+        self.kernel_initializer = kernel_initializer
+        self.kernel_regularizer = kernel_regularizer
+        self.kernel_constraint = kernel_constraint
         self.dense = DropConnect(
             classes,
             drop_connect,

@@ -35,7 +35,9 @@ class DropConnect(Layer):
         super().__init__(**kwargs)
         check_count("units", units)
         check_rate("rate", rate)
-        self.units, self.rate, self.seed = units, rate, seed
+        self.units = units
+        self.rate = rate
+        self.seed = seed
         self.activation = fresh_activation(activation, self.inherited())
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)

@@ -24,13 +24,15 @@ class FractionalMaxPooling2D(Layer):
         super().__init__(**kwargs)
         if not 1 < ratio <= 2:
             raise ValueError(f"`ratio` must be above 1 and at most 2. Received: ratio={ratio}")
-        self.ratio, self.seed = ratio, seed
+        self.ratio = ratio
+        self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         x = inputs
         for axis in (1, 2):
-            side, count = inputs.shape[axis], self.compute_output_shape(inputs.shape)[axis]
+            side = inputs.shape[axis]
+            count = self.compute_output_shape(inputs.shape)[axis]
             # The first window starts at 0 and the last ends at the edge, whatever the phase.
             phase = keras.random.uniform((), 0.01, 0.99, "float32", self.seed_generator) if training else 0.5
             step = (side - 2) / max(count - 1, 1)

@@ -43,8 +43,12 @@ class GlobalAvgPoolClassifier(Classifier):
         **kwargs: Any,
     ) -> None:
         super().__init__(classes, class_names, activation, **kwargs)
-        self.map_activation, self.project, self.pieces, self.batch_norm = map_activation, project, pieces, batch_norm
-        self.kernel_initializer, self.kernel_regularizer = kernel_initializer, kernel_regularizer
+        self.map_activation = map_activation
+        self.project = project
+        self.pieces = pieces
+        self.batch_norm = batch_norm
+        self.kernel_initializer = kernel_initializer
+        self.kernel_regularizer = kernel_regularizer
         self.maps = None
         if project:
             self.maps = MLPConv(

@@ -35,7 +35,10 @@ class LocallyConnected2D(Layer):
         for name, value in {"filters": filters, "kernel_size": kernel_size, "strides": strides}.items():
             check_count(name, value)
         check_choice("padding", padding, ("same", "valid"))
-        self.filters, self.kernel_size, self.strides, self.padding = filters, kernel_size, strides, padding
+        self.filters = filters
+        self.kernel_size = kernel_size
+        self.strides = strides
+        self.padding = padding
         self.activation = fresh_activation(activation, self.inherited())
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
@@ -56,7 +59,8 @@ class LocallyConnected2D(Layer):
             self.activation.build((None, 1, 1, self.filters))
 
     def call(self, inputs: Tensor) -> Tensor:
-        size, step = self.kernel_size, self.strides
+        size = self.kernel_size
+        step = self.strides
         _, rows, columns, _ = self.map_shape
         spans = [(count - 1) * step + 1 for count in (rows, columns)]
         missing = [max(span + size - 1 - side, 0) for span, side in zip(spans, inputs.shape[1:3], strict=True)]

@@ -34,7 +34,11 @@ class LRN(Layer):
         if n % 2 == 0:
             raise ValueError(f"`n` must be odd, so that the window is centred. Received: n={n}")
         check_choice("convention", convention, ("paper", "caffe"))
-        self.n, self.k, self.alpha, self.beta, self.convention = n, k, alpha, beta, convention
+        self.n = n
+        self.k = k
+        self.alpha = alpha
+        self.beta = beta
+        self.convention = convention
 
     def call(self, inputs: Tensor) -> Tensor:
         x = ops.cast(inputs, "float32")  # The squares overflow float16.

@@ -65,9 +65,15 @@ class MLPConv(Layer):
             check_count("pieces", count)
         check_choice("padding", padding, ("same", "valid"))
         check_choice("batch_norm", batch_norm, (False, True, "offset"))
-        self.kernel_size, self.strides, self.padding, self.groups = kernel_size, strides, padding, groups
-        self.pool_size, self.residual, self.stochastic_depth = pool_size, residual, stochastic_depth
-        self.batch_norm, self.whiten = batch_norm, whiten
+        self.kernel_size = kernel_size
+        self.strides = strides
+        self.padding = padding
+        self.groups = groups
+        self.pool_size = pool_size
+        self.residual = residual
+        self.stochastic_depth = stochastic_depth
+        self.batch_norm = batch_norm
+        self.whiten = whiten
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)

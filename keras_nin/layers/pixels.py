@@ -23,7 +23,10 @@ class Pixels(Float32Layer):
         self, channels: int, size: tuple[int, int], crop: float | None = None, blueprint: str = "{}", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.channels, self.size, self.crop, self.blueprint = channels, list(size), crop, blueprint
+        self.channels = channels
+        self.size = list(size)
+        self.crop = crop
+        self.blueprint = blueprint
 
     @property
     def built_from(self) -> dict[str, Any]:

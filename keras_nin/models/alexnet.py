@@ -67,7 +67,8 @@ def body(x: Tensor, variant: Variant, options: Options) -> Tensor:
 
 def top(x: Tensor, variant: Variant, options: Options, **classifier: Any) -> Tensor:
     own, bias = _initialised(options, unit_bias=True)
-    x, kernel = family.flatten(x), family.kernel_options(own)
+    x = family.flatten(x)
+    kernel = family.kernel_options(own)
     for number, units in enumerate(family.scaled(DENSE, options), 6):
         x = layers.DropConnect(units, 0.0, options["activation"], bias_initializer=bias, name=f"fc{number}", **kernel)(
             x

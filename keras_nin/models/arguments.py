@@ -36,7 +36,8 @@ def find_weights(family: Family, weights: PathLike | None) -> Pretrained | None:
     """What `weights` names. `None` stands for no weights, and for an `.h5` file, which describes nothing."""
     if weights is None:
         return None
-    label, records = f"weights={str(weights)!r}", {record.name: record for record in list_weights(family.name)}
+    label = f"weights={str(weights)!r}"
+    records = {record.name: record for record in list_weights(family.name)}
     if record := records.get(str(weights)):
         names = record.class_names
         return Pretrained(label, record.variant, record.options, record.input_shape, len(names), names, record.arrays())
@@ -60,10 +61,12 @@ def describe(family: Family, model: keras.Model, label: str) -> Pretrained:
     pixels = next((layer for layer in model.layers if isinstance(layer, layers.Pixels)), None)
     if pixels is None or pixels.built_from.get("family") != family.name:
         raise ValueError(f"{label} was not made by {family.title}. Open it with `keras.saving.load_model`.")
-    blueprint, shape = pixels.built_from, (*pixels.size, pixels.channels)
+    blueprint = pixels.built_from
+    shape = (*pixels.size, pixels.channels)
     classifier = find_layer(model, layers.Classifier)
     classes = classifier.classes if classifier else family.variants[blueprint["variant"]].classes
-    names, arrays = class_names_of(model), named_weights(model)
+    names = class_names_of(model)
+    arrays = named_weights(model)
     return Pretrained(label, blueprint["variant"], blueprint["options"], shape, classes, names, arrays)
 
 

@@ -49,10 +49,12 @@ def construct(
         check_agrees(family, pretrained, "variant", variant, pretrained.variant)
         if include_top:
             check_agrees(family, pretrained, "classes", classes, pretrained.classes)
-        variant, classes = pretrained.variant, pretrained.classes
+        variant = pretrained.variant
+        classes = pretrained.classes
         class_names = pretrained.class_names if class_names is None else class_names
     variant = variant or next(iter(family.variants))
-    table, options = family.variants[variant], resolve_options(family, variant, given, pretrained)
+    table = family.variants[variant]
+    options = resolve_options(family, variant, given, pretrained)
 
     native = tuple((pretrained or table).input_shape)
     source = resolve_input(input_tensor, input_shape, native)

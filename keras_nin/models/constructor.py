@@ -61,5 +61,6 @@ def constructor(family: Family, default_weights: str | None, doc: str) -> Constr
         return construct(family, *standard, variant=variant, class_names=class_names, **options)
 
     build.__name__ = build.__qualname__ = family.title
-    build.__module__, build.__doc__ = family.body.__module__, doc + ARGUMENTS
+    build.__module__ = family.body.__module__
+    build.__doc__ = doc + ARGUMENTS
     return build

@@ -48,8 +48,10 @@ def fourier_where_it_gains(network: keras.Model) -> Iterator[None]:
 
 def _gains(unit: Convolution, shape: Shape) -> bool:
     """Compares costs for one image, in multiply-adds. The constants price memory traffic, and are fitted to timings."""
-    (count, *sides, _), (size, _, channels, filters) = shape, unit.kernel.shape
-    filters, lost = filters // unit.groups, _lost(size, unit.padding)
+    (count, *sides, _) = shape
+    (size, _, channels, filters) = unit.kernel.shape
+    filters = filters // unit.groups
+    lost = _lost(size, unit.padding)
     rows, columns = (_period(side, size, lost) for side in sides)
     products = 3 * (rows // 2 + 1) * columns * channels * filters * (1.3 + 60 / count)
     transforms = rows * columns * (channels + filters) * (170 + 3 * columns)
@@ -69,7 +71,8 @@ def _period(side: int, size: int, lost: int) -> int:
 def fourier_conv(images: Tensor, kernel: Tensor, padding: str) -> Tensor:
     """What `ops.conv` gives at stride 1, to rounding."""
     count, height, width, channels = ops.shape(images)
-    size, filters = kernel.shape[0], kernel.shape[-1]
+    size = kernel.shape[0]
+    filters = kernel.shape[-1]
     lost = _lost(size, padding)
 
     def make(*sides: Tensor) -> list[np.ndarray]:
@@ -98,8 +101,10 @@ def _matrices(height: int, width: int, size: int, lost: int) -> list[np.ndarray]
     The images are real, so half of the vertical frequencies are enough. Each complex product (a + bi)(c + di) is made
     of three real ones, (a + b)c, a(d - c) and b(c + d), whose sums and differences are folded into the transforms.
     """
-    rows, columns = _period(height, size, lost), _period(width, size, lost)
-    vertical, horizontal = np.arange(rows // 2 + 1) / rows, np.arange(columns) / columns
+    rows = _period(height, size, lost)
+    columns = _period(width, size, lost)
+    vertical = np.arange(rows // 2 + 1) / rows
+    horizontal = np.arange(columns) / columns
 
     def waves(frequencies: np.ndarray, places: np.ndarray) -> np.ndarray:
         return np.exp(-2j * np.pi * np.outer(frequencies, places))

@@ -65,7 +65,8 @@ def body(x: Tensor, variant: Variant, options: Options) -> Tensor:
 
 
 def top(x: Tensor, variant: Variant, options: Options, **classifier: Any) -> Tensor:
-    x, kernel = family.flatten(x), family.kernel_options(options)
+    x = family.flatten(x)
+    kernel = family.kernel_options(options)
     for number, dense in enumerate(variant.blocks, 1):
         if isinstance(dense, Dense):
             [units] = family.scaled([dense.units], options)

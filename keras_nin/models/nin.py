@@ -33,12 +33,14 @@ OPTIONS = {
 
 def body(x: Tensor, variant: Variant, options: Options) -> Tensor:
     # The ImageNet net starts with a stride, meets odd map sizes, and has dropout after its last pool alone.
-    imagenet, last = variant.blocks is IMAGENET, len(variant.blocks)
+    imagenet = variant.blocks is IMAGENET
+    last = len(variant.blocks)
     for number, (widths, kernel_size) in enumerate(zip(variant.blocks, options["kernel_sizes"], strict=True), 1):
         stride = {"strides": 4, "padding": "valid"} if imagenet and number == 1 else {}
         x = family.mlpconv(widths, kernel_size, options, f"mlpconv{number}", **stride)(x)
         if number < last:
-            kind, name = options["pool_types"][number - 1], f"pool{number}"
+            kind = options["pool_types"][number - 1]
+            name = f"pool{number}"
             x = (layers.CeilMaxPooling2D(3, 2, name=name) if imagenet and kind == "max" else family.pool(kind, name))(x)
             if not imagenet or number == last - 1:
                 x = family.dropout(x, options["dropout"], f"dropout{number}")

@@ -55,5 +55,6 @@ def load_model(model: ModelLike) -> keras.Model:
 
 def own_dataset(model: keras.Model) -> str | None:
     """The dataset of the checkpoint that a model has its family and class names from."""
-    family, names = blueprint_of(model).get("family", ""), class_names_of(model)
+    family = blueprint_of(model).get("family", "")
+    names = class_names_of(model)
     return next((record.dataset for record in list_weights(family) if record.class_names == names), None)

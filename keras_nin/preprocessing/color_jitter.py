@@ -26,7 +26,8 @@ class PCAColorJitter(Float32Layer):
 
     def __init__(self, stddev: float = 0.1, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.stddev, self.seed = stddev, seed
+        self.stddev = stddev
+        self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
 
     def build(self, input_shape: Shape) -> None:

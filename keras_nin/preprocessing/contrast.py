@@ -23,7 +23,8 @@ class GlobalContrastNormalization(Float32Layer):
         self.scale = scale
 
     def call(self, inputs: Tensor) -> Tensor:
-        x, image = ops.cast(inputs, "float32"), (-3, -2, -1)
+        x = ops.cast(inputs, "float32")
+        image = (-3, -2, -1)
         # Removing one pixel first makes a flat image exactly zero. Its mean alone would leave rounding to amplify.
         x = x - x[..., :1, :1, :1]
         x = x - ops.mean(x, image, keepdims=True)
@@ -49,7 +50,9 @@ class LocalContrastNormalization(Float32Layer):
     def __init__(self, size: int = 7, sigma: float = 2.0, centered: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_count("size", size)
-        self.size, self.sigma, self.centered = size, sigma, centered
+        self.size = size
+        self.sigma = sigma
+        self.centered = centered
 
     @as_batch
     def call(self, inputs: Tensor) -> Tensor:

@@ -20,10 +20,12 @@ class LightOnDark(Float32Layer):
     """
 
     def call(self, inputs: Tensor) -> Tensor:
-        x, image = ops.cast(inputs, "float32"), (-3, -2, -1)
+        x = ops.cast(inputs, "float32")
+        image = (-3, -2, -1)
         edges = (x[..., :1, :, :], x[..., -1:, :, :], x[..., :, :1, :], x[..., :, -1:, :])
         x = x - sum(ops.mean(edge, image, keepdims=True) for edge in edges) / 4
-        lighter, darker = ops.max(x, image, keepdims=True), ops.max(-x, image, keepdims=True)
+        lighter = ops.max(x, image, keepdims=True)
+        darker = ops.max(-x, image, keepdims=True)
         polarity = ops.cast(lighter >= darker, "float32") * 2 - 1
         return ops.relu(x * (polarity * 255 / ops.maximum(ops.maximum(lighter, darker), 1.0)))
 

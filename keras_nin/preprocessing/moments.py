@@ -17,13 +17,18 @@ def image_batches(data: Any) -> Iterator[np.ndarray]:
 
 def principal_components(rows: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean, the variances (largest first, over N) and the eigenvector columns, in one pass over 2-D batches."""
-    count, origin, total, products = 0, None, np.zeros(()), np.zeros(())
+    count = 0
+    origin = None
+    total = np.zeros(())
+    products = np.zeros(())
     for batch in rows:
         if origin is None:
             # Sums about a point near the mean stay accurate in float32, which is twice as fast.
             origin = batch.mean(0, dtype="float32")
         batch = batch.astype("float32") - origin
-        count, total, products = count + len(batch), total + batch.sum(0, "float64"), products + batch.T @ batch
+        count = count + len(batch)
+        total = total + batch.sum(0, "float64")
+        products = products + batch.T @ batch
     if origin is None:
         raise ValueError("`adapt` got no images.")
     shift = total / count

@@ -20,7 +20,8 @@ class Standardize(Float32Layer):
 
     def __init__(self, mean: float | Sequence[float] = 0.0, std: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.mean, self.std = mean, std
+        self.mean = mean
+        self.std = std
 
     def call(self, inputs: Tensor) -> Tensor:
         return (ops.cast(inputs, "float32") - np.asarray(self.mean, "float32")) * (1 / self.std)

@@ -18,7 +18,8 @@ class TenCrop(Float32Layer):
 
     def __init__(self, height: int, width: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.height, self.width = height, height if width is None else width
+        self.height = height
+        self.width = height if width is None else width
         check_count("height", self.height)
         check_count("width", self.width)
 
@@ -28,7 +29,8 @@ class TenCrop(Float32Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         rows, columns = ops.shape(inputs)[-3:-1]
-        down, right = rows - self.height, columns - self.width
+        down = rows - self.height
+        right = columns - self.width
         corners = [(0, 0), (0, right), (down, 0), (down, right), (down // 2, right // 2)]
         crops = ops.stack([inputs[..., y : y + self.height, x : x + self.width, :] for y, x in corners], axis=-4)
         return ops.concatenate([crops, ops.flip(crops, -2)], axis=-4)

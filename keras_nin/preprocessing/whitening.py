@@ -33,7 +33,8 @@ class PCAWhitening(Float32Layer):
         super().__init__(**kwargs)
         if components is not None:
             check_count("components", components)
-        self.epsilon, self.components = epsilon, components
+        self.epsilon = epsilon
+        self.components = components
 
     def build(self, input_shape: Shape) -> None:
         image = input_shape[-3:]
@@ -42,7 +43,8 @@ class PCAWhitening(Float32Layer):
                 f"Whitening needs images of one fixed size, with no fewer values than `components` and at most "
                 f"{MAX_VALUES:,}. Received: shape={image}, components={self.components}"
             )
-        values, outputs = math.prod(image), math.prod(self.compute_output_shape(image))
+        values = math.prod(image)
+        outputs = math.prod(self.compute_output_shape(image))
         self.mean = self.add_weight((values,), "zeros", trainable=False, name="mean")
         self.matrix = self.add_weight((values, outputs), "identity", trainable=False, name="matrix")
 

@@ -16,7 +16,8 @@ def decode_picture(encoded: Tensor, frame: Frame) -> Tensor:
         return 255 + (pixels[..., :-1] - 255) * (pixels[..., -1:] / 255)
 
     opaque = tf.cond(tf.equal(channels % 2, 0), over_white, lambda: pixels)
-    shape, size = tf.cast(tf.shape(opaque)[:2], tf.float32), tf.constant(frame.size, tf.float32)
+    shape = tf.cast(tf.shape(opaque)[:2], tf.float32)
+    size = tf.constant(frame.size, tf.float32)
     kept = size * frame.crop * tf.reduce_min(shape / size) if frame.crop else shape
     # This is `tf.image.resize(antialias=True)`, with a crop that need not fall on whole pixels.
     scaled = tf.raw_ops.ScaleAndTranslate(

@@ -21,7 +21,8 @@ FORMATS: dict[str, Any] = {"savedmodel": saved_model, "litert": litert, "onnx": 
 SUFFIXES = {".tflite": "litert", ".litert": "litert", ".onnx": "onnx"}
 CALIBRATION_IMAGES = 300
 # Bounds on the share of the probability that may move, on the mean image.
-TOLERANCE, INT8_TOLERANCE = 1e-3, 0.1
+TOLERANCE = 1e-3
+INT8_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def export(
 
     def write_and_check(path: Path) -> tuple[float, float]:
         FORMATS[format].write(servable, path, images if int8 else None)
-        expected, found = run_batched(servable.model, images), FORMATS[format].run(path, images)
+        expected = run_batched(servable.model, images)
+        found = FORMATS[format].run(path, images)
         moved = float(np.abs(found - expected).sum(1).mean() / 2)
         if not moved <= (INT8_TOLERANCE if int8 else TOLERANCE):
             raise ValueError(f"The {format} export was not kept: {moved:.1%} of its probability differs from Keras.")

@@ -12,7 +12,8 @@ from keras_nin.serving.servable import Servable
 
 
 def write(servable: Servable, path: Path, calibration: np.ndarray | None) -> None:
-    onnx, tf2onnx = require("onnx", "export"), require("tf2onnx", "export")
+    onnx = require("onnx", "export")
+    tf2onnx = require("tf2onnx", "export")
     function = tf.function(servable.outputs, autograph=False)
     model, _ = tf2onnx.convert.from_function(function, [servable.spec], opset=17)
     if calibration is not None:

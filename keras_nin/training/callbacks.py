@@ -24,7 +24,9 @@ class Steward(keras.callbacks.Callback):
 
     def __init__(self, recipe: Recipe, history: History, save: Callable[[], None] = lambda: None) -> None:
         super().__init__()
-        self.recipe, self.history, self.save = recipe, history, save
+        self.recipe = recipe
+        self.history = history
+        self.save = save
 
     def _plateaus(self) -> int:
         on_plateaus = self.recipe.schedule == "plateau"
@@ -36,7 +38,8 @@ class Steward(keras.callbacks.Callback):
         return epochs == self.recipe.epochs or self._plateaus() > self.recipe.plateau_drops
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self.epoch, self.began = epoch + 1, time.monotonic()
+        self.epoch = epoch + 1
+        self.began = time.monotonic()
         self.optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
         if self.recipe.schedule == "plateau" and self.recipe.learning_rate:
             self.optimizer.learning_rate = self.recipe.learning_rate / 10 ** self._plateaus()
@@ -66,8 +69,10 @@ class Progress(keras.callbacks.Callback):
         self.first_epoch = first_epoch
 
     def on_train_begin(self, logs: Any = None) -> None:
-        steps, interval = self.params["steps"], 0.2 if sys.stderr.isatty() else 60
-        total, done = steps * self.params["epochs"], steps * self.first_epoch
+        steps = self.params["steps"]
+        interval = 0.2 if sys.stderr.isatty() else 60
+        total = steps * self.params["epochs"]
+        done = steps * self.first_epoch
         self.bar = tqdm(total=total, initial=done, unit="step", mininterval=interval, maxinterval=60, leave=False)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

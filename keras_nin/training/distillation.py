@@ -13,7 +13,9 @@ from keras_nin.models.rebuild import retrace
 from keras_nin.models.scores import as_probabilities
 
 # The teacher's share of the loss on the answers, how much both sides are softened for it, and each hint's weight.
-TEACHER_SHARE, SOFTENING, HINT_WEIGHT = 0.8, 2.0, 6.0
+TEACHER_SHARE = 0.8
+SOFTENING = 2.0
+HINT_WEIGHT = 6.0
 
 
 def with_hints(model: keras.Model, kind: str) -> keras.Model:
@@ -43,8 +45,10 @@ def hint_loss(maps: Tensor, teacher_maps: Tensor) -> Tensor:
 
     That function is solved for in each batch, so it has no weights to train or to save.
     """
-    x, y = _centred_rows(tf.image.resize(maps, tf.shape(teacher_maps)[1:3])), _centred_rows(teacher_maps)
-    gram, width = tf.matmul(x, x, transpose_a=True), x.shape[1]
+    x = _centred_rows(tf.image.resize(maps, tf.shape(teacher_maps)[1:3]))
+    y = _centred_rows(teacher_maps)
+    gram = tf.matmul(x, x, transpose_a=True)
+    width = x.shape[1]
     ridge = (1e-3 * tf.linalg.trace(gram) / width + 1e-6) * tf.eye(width)
     best = tf.linalg.cholesky_solve(tf.linalg.cholesky(gram + ridge), tf.matmul(x, y, transpose_a=True))
     return tf.reduce_sum(tf.square(x @ tf.stop_gradient(best) - y)) / (tf.reduce_sum(tf.square(y)) + 1e-6)

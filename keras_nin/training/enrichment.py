@@ -86,7 +86,8 @@ def _start_afresh(old: Convolution, new: Convolution) -> None:
     kernel /= np.sqrt((kernel**2).sum((0, 1, 2))) + 1e-12
     keeps_maps = new.activation is not keras.activations.linear and new.groups == 1 and not new.whiten
     if keeps_maps:
-        through, centre = np.arange(min(kernel.shape[2:])), new.kernel_size // 2
+        through = np.arange(min(kernel.shape[2:]))
+        centre = new.kernel_size // 2
         kernel[..., through] = 0
         kernel[centre, centre, through, through] = 1
     new.kernel.assign(kernel)
@@ -100,7 +101,8 @@ def _start_as(old: Convolution, new: Convolution, outputs: np.ndarray) -> None:
     if new.whiten:
         filters = np.linalg.solve(new.whitening.numpy(), filters)
     length = np.linalg.norm(filters, axis=0) + 1e-12
-    mean, variance = outputs.mean((0, 1, 2), "float64"), outputs.var((0, 1, 2), "float64") / length**2
+    mean = outputs.mean((0, 1, 2), "float64")
+    variance = outputs.var((0, 1, 2), "float64") / length**2
     new.kernel.assign((filters / length).reshape(kernel.shape))
     new.bias.assign(bias / length)
     new.norm.set_weights([length * np.sqrt(variance + new.norm.epsilon), mean, mean / length, variance])

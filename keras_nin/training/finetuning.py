@@ -21,7 +21,8 @@ from keras_nin.training.recipe import Recipe
 from keras_nin.training.run_folder import write_json
 from keras_nin.training.trainer import run_job, working_folder
 
-DEFAULT_MODEL, PHOTO_SIZE = "fastnin:cifar100", 88
+DEFAULT_MODEL = "fastnin:cifar100"
+PHOTO_SIZE = 88
 IMAGES_SHOWN = 95_000
 
 
@@ -50,7 +51,8 @@ def finetune(
         raise ValueError("Say what to learn: `data=` is a folder of class folders, or a TFDS name.")
     strategy = make_strategy(replicas)
     with working_folder(out, "run.json", data) as folder:
-        dataset, base = load_dataset(data), load_model(model)
+        dataset = load_dataset(data)
+        base = load_model(model)
         dataset.check_trainable()
         recipe = recipe_for_built(base, recipe or (FINETUNE_WRITING if dataset.is_writing else FINETUNE), changes)
         start = with_new_head(base, dataset.class_names, _size(base, dataset.image_size, recipe.image_size))

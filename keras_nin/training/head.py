@@ -24,7 +24,8 @@ PRIOR = 30.0
 def with_new_head(model: keras.Model, class_names: Sequence[str], size: tuple[int, int]) -> keras.Model:
     """A plain, trainable copy of a model up to its class layer, if it has one, and then a new class layer."""
     model = fold(model)
-    last, order = last_weighted_layer(model), list(walk(model))
+    last = last_weighted_layer(model)
+    order = list(walk(model))
     removed = [] if isinstance(last, layers.MLPConv) else order[order.index(last) :]
     pieces = getattr(last, "pieces", 1) if removed else 1
 
@@ -49,12 +50,14 @@ def with_new_head(model: keras.Model, class_names: Sequence[str], size: tuple[in
 def fit_head(model: keras.Model, train: Split, balance: bool, solver: str) -> None:
     head = model.layers[-1]
     pooled = keras.ops.mean(head.input, (1, 2)) if len(head.input.shape) == 4 else head.input
-    body, step = keras.Model(model.input, pooled), batch_size_for(train.store.shape[1:])
+    body = keras.Model(model.input, pooled)
+    step = batch_size_for(train.store.shape[1:])
     features = np.concatenate([outputs_of(body, images) for images, _ in train.batches(step)])
     kernel, bias = logistic_regression(features, train.labels, head.classes, balance, solver)
     # Maxout pieces start all but equal, so that their maximum is the fitted map and they can still grow apart.
     pieces = getattr(head, "pieces", 1)
-    kernel, bias = np.repeat(kernel, pieces, -1), np.repeat(bias, pieces)
+    kernel = np.repeat(kernel, pieces, -1)
+    bias = np.repeat(bias, pieces)
     kernel *= 1 + 1e-3 * (pieces > 1) * np.random.default_rng(0).standard_normal(kernel.shape)
     head.set_weights([kernel.reshape(head.weights[0].shape), bias])
 
@@ -63,10 +66,12 @@ def logistic_regression(
     features: np.ndarray, labels: np.ndarray, classes: int, balance: bool, solver: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel and bias of the best softmax layer on these features."""
-    mean, spread = features.mean(0, "float64"), features.std(0, "float64")
+    mean = features.mean(0, "float64")
+    spread = features.std(0, "float64")
     spread += 0.1 * spread.mean() + 1e-8  # A feature that hardly varies here must not get a huge weight.
     x = np.pad((features - mean) / spread, ((0, 0), (0, 1)), constant_values=1)
-    weights, targets = class_weights(labels, balance)[:, None] / len(x), np.eye(classes)[labels]
+    weights = class_weights(labels, balance)[:, None] / len(x)
+    targets = np.eye(classes)[labels]
     penalty = np.append(np.full(len(mean), PRIOR / len(x)), 0)[:, None]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -77,5 +82,6 @@ def logistic_regression(
 
     start = np.zeros(x.shape[1] * classes)
     w = scipy.optimize.minimize(objective, start, jac=True, method=SOLVERS[solver], options={"maxiter": 300}).x
-    kernel, bias = w.reshape(-1, classes)[:-1] / spread[:, None], w[-classes:]
+    kernel = w.reshape(-1, classes)[:-1] / spread[:, None]
+    bias = w[-classes:]
     return kernel, bias - mean @ kernel

@@ -42,7 +42,9 @@ class HyperNIN(keras_tuner.HyperModel):  # type: ignore[name-defined]
         super().__init__()
         if not parse_name(model):
             raise ValueError(f"A search builds new networks, so `model` is one of {list(FAMILIES)}. Received: {model}")
-        self.model, self.dataset, self.also = model, load_dataset(data), sorted(also)
+        self.model = model
+        self.dataset = load_dataset(data)
+        self.also = sorted(also)
         self.baseline = Job.create(model, self.dataset, recipe, **changes)
         blueprint = blueprint_of(self.baseline.start)
         self.options = blueprint["options"]

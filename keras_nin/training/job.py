@@ -43,7 +43,8 @@ from keras_nin.training.recipe import Recipe
 from keras_nin.training.statistics import with_settled_statistics
 
 # With no `epochs`, a run shows about this many images.
-IMAGES_SHOWN, MOST_EPOCHS = 380_000, 100
+IMAGES_SHOWN = 380_000
+MOST_EPOCHS = 100
 # Batch norm and augmentation regularise the rich network, and these would only slow it down.
 RICH_OPTIONS = {"dropout": 0.0, "input_dropout": 0.0, "max_norm": False, "kernel_initializer": "he_normal"}
 
@@ -71,7 +72,8 @@ class Job:
     def create(cls, model: ModelLike, dataset: Dataset, recipe: RecipeLike, **changes: Any) -> "Job":
         dataset.check_trainable()
         if named := parse_name(model):
-            family, variant = named[0], named[1] or _variant_for(named[0], dataset)
+            family = named[0]
+            variant = named[1] or _variant_for(named[0], dataset)
             if variant not in family.variants:
                 raise ValueError(f"{family.title}'s variants are {list(family.variants)}. Received: {model}")
             recipe = find_recipe(recipe, family.name, variant).replace(**changes)
@@ -105,7 +107,8 @@ class Job:
         if (self.recipe.batch_size or 0) % (replicas := strategy.num_replicas_in_sync):
             raise ValueError(f"batch_size={self.recipe.batch_size} must be a multiple of the {replicas} replicas.")
         keras.utils.set_random_seed(self.recipe.seed)
-        kind, network = output_kind(self.start), self.start
+        kind = output_kind(self.start)
+        network = self.start
         if self.recipe.rich:
             network = enrich(network, self._sample(500_000), keep_weights=not self.fresh)
         teacher = load_model(self.recipe.teacher) if self.recipe.teacher else None
@@ -119,7 +122,8 @@ class Job:
         return images[:, top : top + self.size[0], left : left + self.size[1]]
 
     def _for_training(self, network: keras.Model) -> keras.Model:
-        size, channels = (None, None) if self.recipe.small_share else self.size, self.train.store.shape[-1]
+        size = (None, None) if self.recipe.small_share else self.size
+        channels = self.train.store.shape[-1]
         network = rebuild(network, precision=self.precision, input_shape=(*size, channels))
         if gains_from_fourier(self.precision):
             use_fourier(network, (self.recipe.batch_size, *self.size, channels))
@@ -156,7 +160,8 @@ class Job:
 
     def finish(self, network: keras.Model) -> Finished:
         network = with_settled_statistics(network, self._sample(8_000_000))
-        model, temperature = fold(network, input_shape_of(self.start)), 1.0
+        model = fold(network, input_shape_of(self.start))
+        temperature = 1.0
         table = probabilities_of(model, self.validation) if self.validation else np.empty((0, class_count(model)))
         if can_scale(model) and self.recipe.temperature:
             temperature = self.recipe.temperature
@@ -167,7 +172,8 @@ class Job:
 
     def flops(self, epochs: int) -> float:
         """Six for each multiply-add of each image shown, and two more for each of a teacher's."""
-        pipeline, channels = self.pipeline(), self.train.store.shape[-1]
+        pipeline = self.pipeline()
+        channels = self.train.store.shape[-1]
         steps = epochs * pipeline.steps_per_epoch
         small = min(steps, pipeline.small_steps)
         models = [(6, self.start)] + ([(2, load_model(self.recipe.teacher))] if self.recipe.teacher else [])
@@ -218,7 +224,8 @@ def _given_network(model: keras.Model, dataset: Dataset, recipe: Recipe) -> kera
         raise ValueError(f"{model.name} takes any input size, so the recipe needs an `image_size`.")
     if recipe.image_size and frame.size != frame_of(model).size and not any_size(model):
         raise ValueError(f"{model.name} takes only {frame_of(model).size}. Received: image_size={recipe.image_size}")
-    last, shape = list(walk(model))[-1], input_shape_of(model)
+    last = list(walk(model))[-1]
+    shape = input_shape_of(model)
 
     def edit(layer: keras.Layer) -> dict[str, Any]:
         if isinstance(layer, layers.Pixels):

@@ -18,9 +18,12 @@ class Learner(keras.Model):
 
     def __init__(self, network: keras.Model, kind: str, recipe: Recipe, teacher: Any = None) -> None:
         super().__init__(name="learner", dtype="float32")
-        self.network, self.kind, self.teacher = network, kind, teacher
+        self.network = network
+        self.kind = kind
+        self.teacher = teacher
         self.student: Any = teacher and with_hints(network, kind)
-        self.smoothing, self.l2 = recipe.label_smoothing, l2_decay(recipe)
+        self.smoothing = recipe.label_smoothing
+        self.l2 = l2_decay(recipe)
         # Muon's steps ignore a gradient's scale, so it is given the head's rate directly.
         self.head_rate = 1.0 if recipe.optimizer == "muon" else recipe.head_rate
         self.means = {name: keras.metrics.Mean(name=name, dtype="float32") for name in ("loss", "accuracy")}
@@ -41,7 +44,8 @@ class Learner(keras.Model):
     @tf.autograph.experimental.do_not_convert  # A strategy would rewrite all of Keras, which takes a minute.
     def train_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:
         # Under mixup, each image has a second label and weight.
-        images, (labels, weights) = data[0], (tf.reshape(part, (tf.shape(part)[0], -1)) for part in data[1:])
+        images = data[0]
+        (labels, weights) = (tf.reshape(part, (tf.shape(part)[0], -1)) for part in data[1:])
         variables = self.network.trainable_weights
         lesson = self.teacher and self.teacher(images)
         with tf.GradientTape() as tape:

@@ -9,7 +9,9 @@ from keras import ops
 from keras_nin.common import Tensor
 
 # Adam's rates, as shares of Muon's. A dense kernel's also falls with its fan-in, beyond this many inputs.
-OFFSET_RATE, DENSE_RATE, DENSE_INPUTS = 1 / 4, 1 / 8, 256
+OFFSET_RATE = 1 / 4
+DENSE_RATE = 1 / 8
+DENSE_INPUTS = 256
 
 
 def orthogonalize(matrix: Tensor, dtype: str = "float32") -> Tensor:
@@ -44,8 +46,11 @@ class Muon(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
-        self.peak_rate, self.momentum, self.kernel_decay = peak_rate, momentum, kernel_decay
-        self.head_rate, self.iteration_dtype = head_rate, iteration_dtype
+        self.peak_rate = peak_rate
+        self.momentum = momentum
+        self.kernel_decay = kernel_decay
+        self.head_rate = head_rate
+        self.iteration_dtype = iteration_dtype
         self._head = {id(variable) for variable in head}
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
@@ -61,7 +66,8 @@ class Muon(keras.optimizers.Optimizer):
 
     def _adam_rate(self, variable: keras.Variable) -> float | None:
         """`None` for the variables that get Muon."""
-        in_head, is_kernel = id(variable) in self._head, variable.name == "kernel"
+        in_head = id(variable) in self._head
+        is_kernel = variable.name == "kernel"
         if not in_head and variable.ndim == 4 and is_kernel:
             return None
         if not in_head and not is_kernel:
@@ -70,8 +76,11 @@ class Muon(keras.optimizers.Optimizer):
         return DENSE_RATE * min(1, DENSE_INPUTS / fan_in) * (self.head_rate if in_head else 1)
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        index, rate = self._get_variable_index(variable), ops.cast(learning_rate, variable.dtype)
-        adam_rate, mean, square = self._adam_rates[index], self._means[index], self._squares[index]
+        index = self._get_variable_index(variable)
+        rate = ops.cast(learning_rate, variable.dtype)
+        adam_rate = self._adam_rates[index]
+        mean = self._means[index]
+        square = self._squares[index]
         if adam_rate is None:
             velocity = self.momentum * mean + gradient
             self.assign(mean, velocity)
@@ -80,7 +89,8 @@ class Muon(keras.optimizers.Optimizer):
             self.assign(variable, variable * (1 - self.kernel_decay * rate * rate / self.peak_rate) - rate * step)
             return
         count = ops.cast(self.iterations + 1, variable.dtype)
-        first, second = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient * gradient
+        first = 0.9 * mean + 0.1 * gradient
+        second = 0.99 * square + 0.01 * gradient * gradient
         self.assign(mean, first)
         self.assign(square, second)
         # Both bias corrections are kept to scalars: a pass over AlexNet's dense kernels costs as much as a convolution.

@@ -29,7 +29,10 @@ class Pipeline:
 
     def __init__(self, split: Split, size: tuple[int, int], recipe: Recipe) -> None:
         assert recipe.batch_size and recipe.epochs
-        self.split, self.size, self.recipe, self.batch_size = split, size, recipe, recipe.batch_size
+        self.split = split
+        self.size = size
+        self.recipe = recipe
+        self.batch_size = recipe.batch_size
         self.steps_per_epoch = len(split) // recipe.batch_size
         self.steps = self.steps_per_epoch * recipe.epochs
         self.small_steps = int(self.steps * recipe.small_share)
@@ -67,7 +70,8 @@ class Pipeline:
     def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray, recipe: Recipe) -> np.ndarray:
         """Each image's affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
         count = len(mirrored)
-        size, stored = np.array(self.size[::-1]), np.array(self.split.store.shape[2:0:-1])
+        size = np.array(self.size[::-1])
+        stored = np.array(self.split.store.shape[2:0:-1])
         scale = 1 - recipe.zoom * (0.75 * rng.random((count, 1)) + 0.25 * rng.random((count, 2)))
         angle = np.radians(recipe.rotation) * rng.uniform(-1, 1, count)
         turn = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], -1).reshape(count, 2, 2)
@@ -78,7 +82,9 @@ class Pipeline:
         return np.pad(affine, ((0, 0), (0, 2))).astype("float32")
 
     def _batch(self, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        recipe, count, channels = self.recipe, self.batch_size, self.split.store.shape[-1]
+        recipe = self.recipe
+        count = self.batch_size
+        channels = self.split.store.shape[-1]
         types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.float32, tf.float32)
         drawn = tf.numpy_function(self._draw, [step], types)
         images, labels, weights, transforms, holes, colours, light, blends = drawn

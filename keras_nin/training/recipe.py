@@ -82,7 +82,8 @@ class Recipe:
                 check_rate(name, getattr(self, name))
         positive = ("learning_rate", "temperature")
         for name in (*positive, "validation", "weight_decay", "head_rate", "rotation", "color_jitter"):
-            value, bound = getattr(self, name), "above" if name in positive else "at least"
+            value = getattr(self, name)
+            bound = "above" if name in positive else "at least"
             in_range = isinstance(value, int | float) and 0 <= value < math.inf and (value or name not in positive)
             if self._is_set(name) and not in_range:
                 raise ValueError(f"`{name}` must be a number {bound} 0. Received: {name}={value!r}")

@@ -14,7 +14,9 @@ WARMUP_STEPS = 20
 
 class WarmupLinear(keras.optimizers.schedules.LearningRateSchedule):
     def __init__(self, peak: float, steps: int, warmup: int) -> None:
-        self.peak, self.steps, self.warmup = peak, steps, warmup
+        self.peak = peak
+        self.steps = steps
+        self.warmup = warmup
 
     def __call__(self, step: Tensor) -> Tensor:
         step = ops.cast(step, "float32")
@@ -43,9 +45,12 @@ def plateaus(accuracies: Sequence[float], patience: int) -> int:
 
     It comes from the history, so a resumed run needs no further state. `ReduceLROnPlateau` would forget its own.
     """
-    count, best, waited = 0, -1.0, 0
+    count = 0
+    best = -1.0
+    waited = 0
     for accuracy in accuracies:
         best, waited = (accuracy, 0) if accuracy > best + 1e-3 else (best, waited + 1)
         if waited == patience:
-            count, waited = count + 1, 0
+            count = count + 1
+            waited = 0
     return count

@@ -41,7 +41,9 @@ class Search(keras_tuner.Tuner):  # type: ignore[name-defined]
         verbose: bool,
         stamp: str | None = None,
     ) -> None:
-        self.strategy, self.stamp, self.verbose = strategy, stamp, verbose
+        self.strategy = strategy
+        self.stamp = stamp
+        self.verbose = verbose
         with contextlib.redirect_stdout(io.StringIO()):  # It announces a resumed search on standard output.
             super().__init__(oracle, hypermodel, directory=str(folder), project_name="tuner")
         # keras-tuner reloads only what a process of the same name wrote, and would write over the rest.

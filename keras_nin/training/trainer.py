@@ -109,7 +109,8 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
         run_folder.save_state(folder, variables, history)
         write_json(folder / "history.json", history)
 
-    steward, first_epoch = Steward(job.recipe, history, save), len(history.get("loss", ()))
+    steward = Steward(job.recipe, history, save)
+    first_epoch = len(history.get("loss", ()))
     try:
         if steward.is_done:
             learner.optimizer.finalize_variable_values(learner.network.trainable_weights)
@@ -123,7 +124,8 @@ def _train(job: Job, learner: Learner, folder: Path, verbose: bool, start_compet
         raise TrainingDiverged(f"{error} {folder / 'model.keras'} is from epoch {len(history['loss'])}.") from None
 
     publish_history()
-    kept, contest = job.finish(learner.network), dict[str, Any]()
+    kept = job.finish(learner.network)
+    contest = dict[str, Any]()
     if start_competes and job.validation:
         kept, contest = _choose(kept, job.finish(job.start), job.validation.labels)
     scores = score(kept.probabilities, job.validation.labels) if job.validation else {}
