@@ -11,6 +11,7 @@ import keras_nin
 from keras_nin.models.fourier import fourier_conv, use_fourier
 from keras_nin.models.inspection import convolutions
 from keras_nin.models.running import outputs_of
+from keras_nin.training.hardware import usable_precision
 
 
 def with_gradients(convolve, images, kernel):
@@ -40,6 +41,8 @@ def test_it_is_a_convolution_with_the_same_gradients(size, padding):
 
 
 def test_bfloat16_is_within_a_hundredth():
+    if usable_precision("mixed_bfloat16") == "float32":
+        pytest.skip("this processor trains in float32 when asked for bfloat16")
     rng = np.random.default_rng(0)
     images = rng.normal(size=(2, 16, 16, 96)).clip(0)
     kernel = rng.normal(size=(5, 5, 96, 32))

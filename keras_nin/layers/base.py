@@ -4,6 +4,9 @@ import inspect
 from typing import Any
 
 import keras
+from keras import ops
+
+from keras_nin.common import Tensor
 
 
 class Layer(keras.layers.Layer):
@@ -35,6 +38,17 @@ class Float32Layer(Layer):
 
 def _arguments(cls: type[Layer]) -> list[str]:
     return [name for name in inspect.signature(cls.__init__).parameters if name not in ("self", "kwargs")]
+
+
+def add_bias(x: Tensor, bias: Tensor) -> Tensor:
+    """Keeps the bias's gradient, a sum over every position of the batch, from being summed in half precision.
+
+    On a CPU, TensorFlow does that in `BiasAdd`, which `ops.add` picks, and in every float16 sum.
+    """
+    dtype = keras.backend.standardize_dtype(x.dtype)
+    if dtype == "bfloat16":
+        return x + ops.cast(bias, dtype)
+    return ops.cast(ops.add(ops.cast(x, "float32"), ops.cast(bias, "float32")), dtype)
 
 
 def fresh_initializer(identifier: Any) -> keras.Initializer:

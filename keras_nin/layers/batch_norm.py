@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Layer
-from keras_nin.layers.maxout import deal
+from keras_nin.layers.maxout import piece_major
 
 
 class BatchNorm(Layer):
@@ -36,18 +36,20 @@ class BatchNorm(Layer):
         self.moving_mean = self.add_weight(name="moving_mean", initializer="zeros", **running)
         self.moving_variance = self.add_weight(name="moving_variance", initializer="ones", **running)
 
-    def call(self, inputs: Tensor, training: bool | None = False, hands: int = 1) -> Tensor:
-        """`hands` says that the channels come dealt into that many."""
+    def call(self, inputs: Tensor, training: bool | None = False, pieces: int = 1) -> Tensor:
+        """With `pieces`, the channels come in `piece_major` order."""
         learning = bool(training and self.trainable)
         gamma = ops.convert_to_tensor(self.gamma) if self.scale else ops.ones(self.beta.shape, "float32")
         normalise = _fused if keras.backend.backend() == "tensorflow" else _portable
         running = (self.moving_mean, self.moving_variance)
-        mean, variance = (None if learning else deal(variable, hands) for variable in running)
-        outputs, *found = normalise(inputs, deal(gamma, hands), deal(self.beta, hands), mean, variance, self.epsilon)
+        mean, variance = (None if learning else piece_major(variable, pieces) for variable in running)
+        outputs, *found = normalise(
+            inputs, piece_major(gamma, pieces), piece_major(self.beta, pieces), mean, variance, self.epsilon
+        )
         if learning:
             for variable, value in zip(running, found, strict=True):
-                gathered = deal(value, variable.shape[0] // hands)
-                variable.assign(variable * self.momentum + gathered * (1 - self.momentum))
+                unit_major = piece_major(value, variable.shape[0] // pieces)
+                variable.assign(variable * self.momentum + unit_major * (1 - self.momentum))
         return outputs
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

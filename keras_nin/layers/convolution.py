@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 
 from keras_nin.common import Shape, Tensor
-from keras_nin.layers.base import Layer, fresh_activation, fresh_initializer
+from keras_nin.layers.base import Layer, add_bias, fresh_activation, fresh_initializer
 from keras_nin.layers.batch_norm import BatchNorm
-from keras_nin.layers.maxout import deal
+from keras_nin.layers.maxout import piece_major
 
 
 class Convolution(Layer):
@@ -83,27 +83,27 @@ class Convolution(Layer):
         if isinstance(self.activation, keras.Layer):
             self.activation.build((None, 1, 1, self.filters))  # One learnt slope a channel, whatever the map size.
 
-    def call(self, inputs: Tensor, training: bool | None = False, hands: int = 1) -> Tensor:
-        """`hands` deals the output's channels into that many."""
-        x = self.convolve(inputs, hands)
+    def call(self, inputs: Tensor, training: bool | None = False, pieces: int = 1) -> Tensor:
+        """With `pieces`, the output's channels are in `piece_major` order."""
+        x = self.convolve(inputs, pieces)
         # Batch norm without a scale is increasing, so pooling first gives the same network on a quarter of the values.
         early = self.batch_norm == "offset" and self.activation is keras.activations.relu
         if early:
             x = self._pool(x)
         if self.norm:
-            x = self.norm(x, training=training, hands=hands)
+            x = self.norm(x, training=training, pieces=pieces)
         x = self.activation(x)
         return x if early else self._pool(x)
 
-    def convolve(self, inputs: Tensor, hands: int = 1) -> Tensor:
+    def convolve(self, inputs: Tensor, pieces: int = 1) -> Tensor:
         """The convolution and its bias alone."""
         kernel = ops.cast(self._whole_kernel(), inputs.dtype)
         if self.groups == 1:
-            x = self.method(inputs, deal(kernel, hands))
+            x = self.method(inputs, piece_major(kernel, pieces))
         else:  # Keras sends grouped convolutions through XLA, which a stock TF Serving refuses.
             parts = map(self.method, ops.split(inputs, self.groups, -1), ops.split(kernel, self.groups, -1))
-            x = deal(ops.concatenate(list(parts), -1), hands)
-        return x if self.bias is None else ops.add(x, deal(self.bias, hands))
+            x = piece_major(ops.concatenate(list(parts), -1), pieces)
+        return x if self.bias is None else add_bias(x, piece_major(self.bias, pieces))
 
     def _whole_kernel(self) -> Tensor:
         if not self.whiten:

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from keras_nin.common import Shape, Tensor, check_count, check_rate
-from keras_nin.layers.base import Layer, fresh_activation, fresh_initializer
+from keras_nin.layers.base import Layer, add_bias, fresh_activation, fresh_initializer
 
 
 class DropConnect(Layer):
@@ -63,7 +63,7 @@ class DropConnect(Layer):
         kernel = ops.convert_to_tensor(self.kernel, self.compute_dtype)
         if training and self.rate:
             kernel = keras.random.dropout(kernel, self.rate, seed=self.seed_generator)
-        return self.activation(ops.add(ops.matmul(inputs, kernel), self.bias))
+        return self.activation(add_bias(ops.matmul(inputs, kernel), self.bias))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units)

@@ -10,16 +10,16 @@ from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Layer
 
 
-def deal(values: Tensor, hands: int) -> Tensor:
-    """Reorder the last axis as cards are dealt: with two hands, `abcdef` becomes `acebdf`."""
-    if hands in (1, values.shape[-1]):
+def piece_major(values: Tensor, pieces: int) -> Tensor:
+    """Put every unit's first piece first, then every second: with two pieces, `abcdef` becomes `acebdf`."""
+    if pieces in (1, values.shape[-1]):
         return values
-    table = ops.reshape(values, (-1, values.shape[-1] // hands, hands))
+    table = ops.reshape(values, (-1, values.shape[-1] // pieces, pieces))
     return ops.reshape(ops.transpose(table, (0, 2, 1)), ops.shape(values))
 
 
-def max_of_dealt(maps: Tensor, pieces: int) -> Tensor:
-    """`Maxout` of maps whose channels were dealt into `pieces` hands. In that order it is one max pool."""
+def max_over_pieces(maps: Tensor, pieces: int) -> Tensor:
+    """`Maxout` of maps whose channels are in `piece_major` order, where it is one max pool."""
     batch, height, width, channels = ops.shape(maps)
     table = ops.reshape(maps, (-1, width, pieces, channels // pieces))
     with keras.name_scope("maxout"):  # Profiles tell it from spatial pooling by this.

@@ -8,7 +8,7 @@ import keras
 from keras_nin.common import Shape, Tensor, check_choice, check_count
 from keras_nin.layers.base import Layer
 from keras_nin.layers.convolution import Convolution
-from keras_nin.layers.maxout import max_of_dealt
+from keras_nin.layers.maxout import max_over_pieces
 from keras_nin.layers.stochastic_depth import StochasticDepth
 
 
@@ -112,10 +112,10 @@ class MLPConv(Layer):
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         x = inputs
         for convolution, count in zip(self.convolutions, self.pieces, strict=True):
-            # Dealing the small kernel into its pieces saves rearranging the large maps.
-            x = convolution(x, training=training, hands=count)
+            # Reordering the small kernel saves reordering the large maps.
+            x = convolution(x, training=training, pieces=count)
             if count > 1:
-                x = max_of_dealt(x, count)
+                x = max_over_pieces(x, count)
         if self.branch_drop:
             x = self.branch_drop(x, training=training)
         return x + inputs if self.residual else x

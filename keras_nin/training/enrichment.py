@@ -10,7 +10,7 @@ from keras import ops
 from keras_nin import layers
 from keras_nin.common import Tensor
 from keras_nin.layers.convolution import Convolution
-from keras_nin.layers.maxout import deal
+from keras_nin.layers.maxout import piece_major
 from keras_nin.models.inspection import convolutions, last_weighted_layer, walk
 from keras_nin.models.rebuild import Config, copy_weights, rebuild
 
@@ -58,10 +58,10 @@ def enrich(model: keras.Model, images: np.ndarray, keep_weights: bool) -> keras.
 def _observe(model: keras.Model, images: np.ndarray, units: list[Convolution], visit: Callable[..., None]) -> None:
     """Run the model once, and show `visit` what goes into each of some convolutions and what comes out."""
 
-    def spy(unit: Convolution, inputs: Tensor, hands: int) -> Tensor:
+    def spy(unit: Convolution, inputs: Tensor, pieces: int) -> Tensor:
         outputs = Convolution.convolve(unit, inputs)
         visit(unit, inputs, outputs)
-        return deal(outputs, hands)
+        return piece_major(outputs, pieces)
 
     for unit in units:
         unit.convolve = functools.partial(spy, unit)  # type: ignore[method-assign]

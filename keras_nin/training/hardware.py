@@ -53,6 +53,26 @@ def best_precision() -> str:
     return "mixed_bfloat16" if "avx512_bf16" in _cpu_info() else "float32"
 
 
+def usable_precision(asked: str) -> str:
+    """The precision that a run trains in: `asked`, unless that would give wrong gradients here."""
+    if asked == "auto":
+        asked = best_precision()
+    return asked if asked == "float32" or _sums_in_float32(asked.removeprefix("mixed_")) else "float32"
+
+
+def _sums_in_float32(dtype: str) -> bool:
+    """A processor without instructions for a half-precision type gets kernels that also sum in it.
+
+    Such a sum stalls once it dwarfs its terms, so a kernel's gradient over a real batch is far too small.
+    """
+    terms = 64 * 32 * 32
+    ones = tf.ones((64, 32, 32, 8), dtype)
+    gradient = tf.raw_ops.Conv2DBackpropFilter(
+        input=ones, filter_sizes=(1, 1, 8, 8), out_backprop=ones / 10, strides=(1, 1, 1, 1), padding="SAME"
+    )
+    return abs(float(tf.reduce_min(gradient)) / (terms / 10) - 1) < 0.01
+
+
 def gains_from_fourier(precision: str) -> bool:
     """Matrix units make the ordinary convolution too cheap to beat, and the transform's sums overflow float16."""
     matrix_units = _gpu_details() or (precision == "mixed_bfloat16" and "amx_bf16" in _cpu_info())

@@ -34,7 +34,7 @@ from keras_nin.training.calibration import apply_temperature, at_temperature, ca
 from keras_nin.training.distillation import with_hints
 from keras_nin.training.enrichment import enrich
 from keras_nin.training.folding import fold
-from keras_nin.training.hardware import best_precision, gains_from_fourier
+from keras_nin.training.hardware import gains_from_fourier, usable_precision
 from keras_nin.training.learner import Learner
 from keras_nin.training.optimizers import make_optimizer, optimizer_defaults
 from keras_nin.training.pipeline import Pipeline, plain_batches, small_size
@@ -97,7 +97,7 @@ class Job:
 
     @property
     def precision(self) -> str:
-        return best_precision() if self.recipe.precision == "auto" else self.recipe.precision
+        return usable_precision(self.recipe.precision)
 
     def pipeline(self) -> Pipeline:
         return Pipeline(self.train, self.size, self.recipe)
