@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-SAMPLE = Path(__file__).resolve().parent.parent / "keras_nin/data/cat.jpg"
+SAMPLE = Path(__file__).resolve().parent.parent / "keras_nin_lite/pictures/cat.jpg"
 # What a user would write with stock Keras, on the same network.
 STOCK = """
 import sys, keras
@@ -41,16 +41,28 @@ def pictures(folder: Path, count: int, size: tuple[int, int]) -> Path:
     return folder
 
 
+def saved(folder: str) -> Path:
+    """A model's file, and an empty cache for its conversion."""
+    os.environ["KERAS_NIN_CACHE"] = str(Path(folder, "cache"))
+    path = Path(folder, "model.keras")
+    code = "import sys, keras_nin; keras_nin.NIN().save(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, path], check=True, capture_output=True)
+    return path
+
+
 def commands() -> None:
     cli = ("-m", "keras_nin_cli")
     print("\nCommands")
     measure("--help", *cli, "--help")
     measure("import keras", "-c", "import keras")
+    measure("list", *cli, "list")
     measure("predict --sample", *cli, "predict", "--sample")
     with tempfile.TemporaryDirectory() as root:
         few = pictures(Path(root, "few"), 1000, (64, 64))
         measure("predict, 1,000 small files", *cli, "predict", few)
         measure("evaluate, 1,000 small files", *cli, "evaluate", "--data", few)
+        measure("predict --sample, a .keras file's first use", *cli, "predict", "--sample", "--model", saved(root))
+        measure("the same again", *cli, "predict", "--sample", "--model", Path(root, "model.keras"))
         measure("explain --sample", *cli, "explain", "--sample", "--out", Path(root, "explained"))
         for title, count, size in (("10,000 small files", 10_000, (64, 64)), ("200 of 12 MP", 200, (4000, 3000))):
             folder = pictures(Path(root, title), count, size)

@@ -35,4 +35,4 @@ def pytorch_nin(images: np.ndarray) -> dict[str, Callable[[], object]]:
         batch = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous(memory_format=layout)
         return torch.inference_mode()(lambda: network(batch))
 
-    return {"pytorchcv NIN": rival(torch.contiguous_format), "pytorchcv NIN, channels last": rival(torch.channels_last)}
+    return {"pytorchcv NIN, channels last": rival(torch.channels_last), "pytorchcv NIN": rival(torch.contiguous_format)}

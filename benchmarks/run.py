@@ -9,6 +9,8 @@ SECTIONS = {
     "prediction": "inference",
     "steps": "training",
     "families": "training",
+    "fourier": "training",
+    "copies": "copies",
     "special_layers": "layers",
     "shares": "profile_shares",
     "zca": "layers",

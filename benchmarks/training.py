@@ -1,7 +1,7 @@
 """Training steps and the input pipeline."""
 
-from collections.abc import Callable
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Iterator
 
 import keras
 import numpy as np
@@ -9,33 +9,41 @@ import tensorflow as tf
 from peers import stock_nin
 from timing import race
 
-from keras_nin.data.dataset import Dataset
-from keras_nin.data.images import Frame
+from keras_nin.training.fitting import make_learner
 from keras_nin.training.hardware import best_precision
-from keras_nin.training.job import Job
+from keras_nin.training.job import Job, job_for
+from keras_nin.training.pins import Pins
+from keras_nin.training.pipeline import Pipeline
+from keras_nin_lite.data.dataset import Batch, Dataset
+from keras_nin_lite.pictures.frame import Frame
 
 BATCH = 128
 
 
-def noise(frame: Frame) -> Any:
+def noise(frame: Frame) -> Iterator[Batch]:
     assert frame.size
-    images = np.random.default_rng(0).integers(0, 256, (3 * BATCH, *frame.size, frame.channels), "uint8")
+    images = np.random.default_rng(0).integers(0, 256, (5 * BATCH, *frame.size, frame.channels), "uint8")
     return iter([(images, np.arange(len(images)) % 10)])
 
 
 NOISE = Dataset("noise", [f"class {number}" for number in range(10)], {"train": noise})
 
 
-def job(name: str, batch_size: int = BATCH, **fields: Any) -> Job:
-    return Job.create(name, NOISE, "fast", batch_size=batch_size, epochs=100_000, small_share=0.0, **fields)
+def job(name: str, batch_size: int = BATCH, **fields: object) -> Job:
+    return job_for(
+        name, NOISE, "fast", {"batch_size": batch_size, "epochs": 100_000, "small_share": 0.0, **fields}, Pins()
+    )
+
+
+def batches_of(work: Job) -> Iterator[object]:
+    return iter(Pipeline(work.data.source, work.image_shape[:2], work.plan).dataset())
 
 
 def our_step(work: Job) -> Callable[[], object]:
     """The trainer's whole step: augmentation, forward, backward and Muon."""
-    learner = work.learner(tf.distribute.get_strategy())
-    work.compile(learner, tf.distribute.get_strategy())
+    learner = make_learner(work, tf.distribute.get_strategy())
     learner.make_train_function()
-    batches = iter(work.pipeline().dataset())
+    batches = batches_of(work)
     return lambda: learner.train_function(batches)["loss"].numpy()
 
 
@@ -48,7 +56,7 @@ def stock_step(batch_norm: bool, precision: str) -> Callable[[], object]:
 
 def steps() -> None:
     precision = best_precision()
-    batches = iter(job("nin", cutout=8).pipeline().dataset())
+    batches = batches_of(job("nin", cutout=8))
     rivals = {
         f"stock NIN with batch norm, {precision}": stock_step(True, precision),
         "stock NIN without, float32": stock_step(False, "float32"),
@@ -57,6 +65,15 @@ def steps() -> None:
         "the input pipeline alone": lambda: [next(batches)],
     }
     race(f"Training step, batch {BATCH} (images)", rivals, BATCH, seconds=3)
+
+
+def fourier() -> None:
+    """The smallest batches at which the trainer uses Fourier convolutions, in float32."""
+    for name, batch_size in (("nin", 64), ("fastnin", 256), ("maxoutnet", 64), ("convnet", 64), ("min", 128)):
+        work = job(name, batch_size, precision="float32")
+        without = dataclasses.replace(work, plan=dataclasses.replace(work.plan, fourier=False))
+        rivals = {"ordinary": our_step(without), "as the trainer chooses": our_step(work)}
+        race(f"Training step of {name}, batch {batch_size} (images)", rivals, batch_size, seconds=2)
 
 
 def families() -> None:

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -11,6 +12,7 @@ from PIL import Image
 
 import keras_nin
 import keras_nin_cli
+from keras_nin.training.callbacks import FollowPlan
 from keras_nin.training.hardware import make_strategy
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,6 +41,10 @@ def pixels(*shape, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape).astype("uint8")
 
 
+def flat(model):
+    return np.concatenate([weight.ravel() for weight in model.get_weights()])
+
+
 def write_pictures(folder, count, classes=COLOURS, seed=0):
     """Noisy pictures of several sizes, each with a patch of its class's colour."""
     rng = np.random.default_rng(seed)
@@ -58,6 +64,26 @@ def python(code, *arguments, **environment):
     done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment})
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+@contextmanager
+def interrupted_after_an_epoch():
+    record = FollowPlan.on_epoch_end
+
+    def interrupt(self, epoch, logs=None):
+        record(self, epoch, logs)
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(FollowPlan, "on_epoch_end", interrupt)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KERAS_NIN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")

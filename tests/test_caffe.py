@@ -4,7 +4,7 @@ import tensorflow as tf
 from conftest import pixels, real_dataset, shared
 
 import keras_nin
-from keras_nin.zoo.caffe import net_message
+from keras_nin.models.caffe_file import net_message, read_caffemodel
 
 MEAN_BGR = np.array([103.94, 116.78, 123.68], "float32")
 
@@ -15,7 +15,7 @@ def test_the_authors_model_scores_what_it_should():
     assert keras_nin.evaluate(model, cifar10)["accuracy"] == pytest.approx(0.8957, abs=0.001)
 
 
-def write_caffemodel(path, shapes):
+def write_caffemodel(path, shapes, after_first=()):
     """Random weights of the given shapes, in Caffe's layout."""
     rng = np.random.default_rng(0)
     net = net_message()()
@@ -28,6 +28,8 @@ def write_caffemodel(path, shapes):
             blob = layer.blobs.add()
             blob.shape.dim.extend(array.shape)
             blob.data.extend(array.ravel())
+        for kind in after_first if len(blobs) == 1 else ():
+            net.layer.add(type=kind)
     path.write_bytes(net.SerializeToString())
     return blobs
 
@@ -40,15 +42,17 @@ def caffe_convolution(x, kernel, bias, stride=1, padding="SAME"):
     )
 
 
-def test_alexnet_computes_what_caffe_would(tmp_path):
+@pytest.mark.parametrize("order", [("LRN", "Pooling"), ("Pooling", "LRN")], ids=["AlexNet", "CaffeNet"])
+def test_alexnet_and_caffenet_compute_what_caffe_would(order, tmp_path):
     convolutions = [(96, 3, 11, 11), (256, 48, 5, 5), (384, 256, 3, 3), (384, 192, 3, 3), (256, 192, 3, 3)]
-    blobs = write_caffemodel(tmp_path / "a.caffemodel", [*convolutions, (4096, 9216), (4096, 4096), (6, 4096)])
+    blobs = write_caffemodel(tmp_path / "a.caffemodel", [*convolutions, (4096, 9216), (4096, 4096), (6, 4096)], order)
     image = pixels(1, 227, 227, 3)
     x = image[..., ::-1] - MEAN_BGR
     for index, blob in enumerate(blobs[:5]):
         x = caffe_convolution(x, *blob, *((4, "VALID") if index == 0 else ()))
-        x = tf.nn.lrn(x, 2, 1, 2e-5, 0.75) if index < 2 else x
+        x = tf.nn.lrn(x, 2, 1, 2e-5, 0.75) if index < 2 and order[0] == "LRN" else x
         x = tf.nn.max_pool2d(x, 3, 2, "VALID") if index in (0, 1, 4) else x
+        x = tf.nn.lrn(x, 2, 1, 2e-5, 0.75) if index < 2 and order[1] == "LRN" else x
     x = x.numpy().transpose(0, 3, 1, 2).reshape(1, -1)
     for kernel, bias in blobs[5:]:
         logits = x @ kernel.T + bias
@@ -71,6 +75,10 @@ def test_the_imagenet_nin_computes_what_caffe_would(tmp_path):
         x = tf.nn.max_pool2d(x, 3, 2, "SAME" if index == 2 else "VALID") if index in (2, 5, 8) else x
     model = keras_nin.NIN(weights=tmp_path / "n.caffemodel", classifier_activation=None)
     np.testing.assert_allclose(model(image), x.numpy().mean((1, 2)), rtol=1e-3, atol=1e-2)
+
+
+def test_the_older_files_numbered_layer_types_are_read():
+    assert read_caffemodel(shared("reference/cifar10_nin.caffemodel")).types.count("Pooling") == 3
 
 
 def test_other_files_are_refused(tmp_path):

@@ -4,20 +4,25 @@ import shlex
 
 import numpy as np
 import pytest
-from conftest import ROOT, real_dataset
-from PIL import Image
+from conftest import ROOT, pixels, real_dataset
 
 import keras_nin
-from keras_nin.models.inspection import count_macs, weights_digest
-from keras_nin.zoo.checkpoints import weights_folder
+from keras_nin.graph.counting import count_macs
+from keras_nin.graph.engine import keras_predictor
+from keras_nin.graph.inspection import weights_digest
 from keras_nin_cli import make_parser
+from keras_nin_lite import open_predictor
+from keras_nin_lite.checkpoints import WEIGHTS_FOLDER
+from keras_nin_lite.engines import LiteRTEngine
 
-each_record = pytest.mark.parametrize("record", keras_nin.list_weights(), ids=lambda record: record.id)
+each_record = pytest.mark.parametrize(
+    "record", keras_nin.list_weights(all_tags=True), ids=lambda record: record.tagged_id
+)
 
 
 @each_record
 def test_a_record_describes_its_weights(record):
-    model = keras_nin.load_model(record.id)
+    model = keras_nin.load_model(record.tagged_id)
     assert (model.count_params(), count_macs(model)) == (record.parameters, record.macs)
     assert list(model.input_shape[1:]) == record.input_shape and model.layers[-1].class_names == record.class_names
     assert record.digests[-1] == weights_digest(model)
@@ -29,6 +34,28 @@ def test_a_record_describes_its_weights(record):
 
 
 @each_record
+def test_the_light_engine_agrees_with_keras(record):
+    light, live = open_predictor(record.tagged_id), keras_predictor(keras_nin.load_model(record.tagged_id))
+    images = np.stack([keras_nin.load_image(keras_nin.SAMPLE_IMAGE, record.tagged_id), *pixels(8, *record.input_shape)])
+    assert light.card == live.card and isinstance(light.engine, LiteRTEngine)
+    assert np.abs(light.probabilities(images) - live.probabilities(images)).max() < 1e-4
+    if live.card.has_maps:
+        expected = live.class_maps(images)
+        assert np.abs(light.class_maps(images) - expected).max() < 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("record", keras_nin.list_weights(), ids=lambda record: record.id)
+def test_onnx_runtime_agrees_with_keras(record, tmp_path):
+    assert keras_nin.export(record.id, tmp_path / "m.onnx").difference < 1e-4
+
+
+def test_a_tag_keeps_its_weights_for_good():
+    """Add a line for a new tag. Never change one."""
+    lines = (ROOT / "tests/stored/checkpoints.txt").read_text().splitlines()
+    assert {x.tagged_id: x.sha256 for x in keras_nin.list_weights(all_tags=True)} == dict(map(str.split, lines))
+
+
+@pytest.mark.parametrize("record", [x for x in keras_nin.list_weights() if x.name != "photos"], ids=lambda x: x.id)
 def test_the_recorded_accuracy_is_reproduced(record):
     report = keras_nin.evaluate(record.id, real_dataset(record.dataset))
     assert (report["split"], report["images"]) == ("test", 10_000)
@@ -47,20 +74,9 @@ def test_changed_weights_are_refused():
 
 
 def test_the_weights_stay_small():
-    assert sum(path.stat().st_size for path in weights_folder().glob("*.*")) < 40e6
+    assert sum(path.stat().st_size for path in WEIGHTS_FOLDER.glob("*.*")) < 40e6
 
 
 def test_the_table_in_the_docs_comes_from_the_records():
     tool = runpy.run_path(str(ROOT / "tools/publish_checkpoint.py"))
-    assert tool["table"]() in (ROOT / "docs/models.md").read_text()
-
-
-@pytest.mark.parametrize("family", [keras_nin.NIN, keras_nin.MIN, keras_nin.MaxoutNet])
-def test_photographed_digits_are_read(family, tmp_path):
-    model = family(weights="mnist")
-    images, labels = next(real_dataset("mnist").batches("test", keras_nin.data.images.Frame((28, 28), 1)))
-    for index, digit in enumerate(images[:100] / 255):
-        photo = np.array([170, 160, 150]) - 110 * digit + np.linspace(-8, 8, 28)[:, None]
-        Image.fromarray(photo.astype("uint8")).resize((280, 280)).save(tmp_path / f"{index}.jpg")
-    found = [int(ranking[0][0]) for ranking in keras_nin.predict(model, tmp_path)]
-    assert (found == labels[:100]).mean() >= 0.97
+    assert tool["table"](keras_nin.list_weights()) in (ROOT / "docs/models.md").read_text()

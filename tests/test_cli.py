@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import python
+from conftest import python, write_pictures
 from PIL import Image
 
 import keras_nin
@@ -13,6 +13,29 @@ from keras_nin import SAMPLE_IMAGE
 def test_help_does_not_import_tensorflow():
     code = "import sys, keras_nin_cli; keras_nin_cli.make_parser().print_help(); assert 'tensorflow' not in sys.modules"
     assert "finetune" in python(code)
+
+
+def test_version(cli, capfd):
+    with pytest.raises(SystemExit):
+        cli("--version")
+    assert capfd.readouterr().out == f"keras-nin {keras_nin.__version__}\n"
+
+
+def test_no_message_carries_a_control_character(cli, tmp_path, capfd):
+    evil = "\x1b]0;x\x07"
+    (tmp_path / evil).mkdir()
+    messages = [cli(*words)[2] for words in (["predict", evil], ["evaluate", "--data", tmp_path / evil])]
+    with pytest.raises(SystemExit):
+        cli("list", evil)
+    for message in (*messages, capfd.readouterr().err):
+        assert "\\x1b]0;x" in message and message.rstrip("\n").isprintable()
+
+
+def test_a_run_that_ends_at_chance_says_so_and_fails(cli, tmp_path):
+    data = write_pictures(tmp_path / "data", 60, {"heads": (9, 9, 9), "tails": (9, 9, 9)})
+    tiny = ["--image-size", 8, "--option", "width=0.05", "--epochs", 1, "--validation", 0.5]
+    status, _, errors = cli("train", "--data", data, "--out", tmp_path / "run", *tiny)
+    assert status == 1 and "no better than guessing" in errors and (tmp_path / "run/model.keras").exists()
 
 
 def test_the_first_command_prints_its_answer_and_nothing_else():

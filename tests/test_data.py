@@ -7,8 +7,10 @@ import tensorflow_datasets as tfds
 from conftest import COLOURS, write_pictures
 
 from keras_nin import load_dataset
-from keras_nin.data.dataset import Dataset
-from keras_nin.data.images import Frame
+from keras_nin.data.splitting import split_for_training
+from keras_nin.training.start import family_named
+from keras_nin_lite.data.dataset import Dataset
+from keras_nin_lite.pictures.frame import Frame
 
 FRAME = Frame((8, 8))
 GREY = (9, 9, 9)
@@ -24,6 +26,11 @@ def numbered(**labels_by_split):
     return Dataset("numbered", ["a", "b", "c"], readers)
 
 
+def divide(dataset, validation, seed):
+    data = split_for_training(dataset, FRAME, validation, seed, find_copies=False)
+    return data.train, data.validation
+
+
 def numbers(split):
     return set(split.images().ravel().view("uint32"))
 
@@ -34,23 +41,23 @@ def test_the_validation_split_is_a_seeded_stratified_partition(seed):
     labels = rng.permutation(np.repeat([0, 1, 2], rng.integers(2, 200, 3)))
     dataset = numbered(train=labels)
     share = rng.uniform(0.05, 0.5)
-    train, held = dataset.for_training(FRAME, share, seed)
+    train, held = divide(dataset, share, seed)
     assert numbers(train) | numbers(held) == set(range(len(labels))) and len(train) + len(held) == len(labels)
     assert np.abs(np.bincount(held.labels) - share * np.bincount(labels)).max() <= 1 and set(train.labels) == {0, 1, 2}
     assert (labels[held.images().ravel().view("uint32")] == held.labels).all()
-    assert numbers(held) == numbers(dataset.for_training(FRAME, share, seed)[1])
-    assert numbers(held) != numbers(dataset.for_training(FRAME, share, seed + 1)[1])
+    assert numbers(held) == numbers(divide(dataset, share, seed)[1])
+    assert numbers(held) != numbers(divide(dataset, share, seed + 1)[1])
 
 
 def test_a_datasets_own_validation_split_is_used_or_joined():
     dataset = numbered(train=[0, 1, 2] * 10, validation=[0, 1, 2])
-    assert [len(split) for split in dataset.for_training(FRAME, None, 0)] == [30, 3]
-    assert [len(split) for split in dataset.for_training(FRAME, 0, 0)] == [33, 0]
-    assert [len(split) for split in dataset.for_training(FRAME, 6, 0)] == [24, 6]
+    assert [len(split) for split in divide(dataset, None, 0)] == [30, 3]
+    assert [len(split) for split in divide(dataset, 0, 0)] == [33, 0]
+    assert [len(split) for split in divide(dataset, 6, 0)] == [24, 6]
 
 
 def test_svhn_holds_out_400_and_200_of_each_class():
-    train, held = numbered(train=[0, 1, 2] * 500, extra=[0, 1, 2] * 700).for_training(FRAME, None, 0)
+    train, held = divide(numbered(train=[0, 1, 2] * 500, extra=[0, 1, 2] * 700), None, 0)
     assert list(np.bincount(held.labels)) == [600] * 3 and sum(number < 1500 for number in numbers(held)) == 1200
     assert len(train) == 1800 and not numbers(train) & numbers(held)
 
@@ -60,9 +67,81 @@ def test_svhn_holds_out_400_and_200_of_each_class():
 )
 def test_tfds_datasets_on_mock_data(name, classes, split, monkeypatch):
     with tfds.testing.mock_data(num_examples=3, policy="use_code"):
-        monkeypatch.setattr(tfds.core.SplitDict, "__contains__", lambda self, key: key in ("train", split))
+        monkeypatch.setattr(tfds.core.SplitDict, "__iter__", lambda self: iter(("train", split)))
         dataset = load_dataset(name)
         assert len(dataset.class_names) == classes and dataset.split(split, FRAME).images().shape == (3, 8, 8, 3)
+        assert family_named("nin", dataset)[1] == {10: "svhn", 1000: "imagenet"}[classes]
+
+
+def test_tfds_says_which_splits_there_are_and_which_have_labels(tmp_path, monkeypatch):
+    class OddSplits(tfds.core.GeneratorBasedBuilder):
+        VERSION = "1.0.0"
+
+        def _info(self):
+            features = {
+                "photo": tfds.features.Image(shape=(8, 8, 3)),
+                "kind": tfds.features.ClassLabel(names=["a", "b"]),
+            }
+            features = tfds.features.FeaturesDict(features)
+            return tfds.core.DatasetInfo(builder=self, features=features, supervised_keys=("photo", "kind"))
+
+        def _split_generators(self, manager):
+            labels = {"train": [0, 1], "valid": [1], "hard_cases": [0], "test": [-1], "unlabelled": [-1]}
+            return {split: self._generate_examples(some) for split, some in labels.items()}
+
+        def _generate_examples(self, labels):
+            return enumerate({"photo": np.zeros((8, 8, 3), "uint8"), "kind": label} for label in labels)
+
+    monkeypatch.setattr(tfds, "builder", lambda name: OddSplits(data_dir=tmp_path))
+    dataset = load_dataset("odd_splits")
+    labels = {split: sorted(dataset.split(split, FRAME).labels) for split in dataset.readers}
+    assert labels == {"train": [0, 1], "validation": [1], "hard_cases": [0]}
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("training_set", "test_set"),
+        ("training_set/training_set", "test_set/test_set"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("TrainData", "TestData"),
+        ("trainset", "testset"),
+        ("Train Images", "Test Images"),
+        ("data/train2017", "data/test2017"),
+        ("train", "test_set"),
+    ],
+)
+def test_the_splits_of_public_datasets_are_recognised(folders, tmp_path):
+    for count, name in zip((2, 1), folders, strict=True):
+        write_pictures(tmp_path / name, count)
+    dataset = load_dataset(tmp_path)
+    assert dataset.class_names == list(COLOURS) and {k: len(v) for k, v in dataset.files.items()} == {
+        "train": 6,
+        "test": 3,
+    }
+
+
+def test_two_folders_of_the_same_classes_are_never_taken_for_classes(tmp_path):
+    for name in ("part_a", "part_b"):
+        write_pictures(tmp_path / "data" / name, 1)
+    with pytest.raises(ValueError, match=r"part_a and .*part_b both hold \['blue', 'green', 'red'\]"):
+        load_dataset(tmp_path / "data")
+    (tmp_path / "data").rename(tmp_path / "train")  # What the message says to do if they are.
+    assert load_dataset(tmp_path).class_names == ["part_a", "part_b"]
+
+
+def test_classes_whose_names_sound_like_splits_stay_classes(tmp_path):
+    names = ["bullet_train/a", "test_tube/b", "van/c"]
+    assert load_dataset(write_pictures(tmp_path, 1, dict.fromkeys(names, GREY))).class_names == [x[:-2] for x in names]
+
+
+def test_empty_and_unlabelled_folders_beside_the_training_split_are_left_out(tmp_path):
+    write_pictures(tmp_path / "train", 1)
+    write_pictures(tmp_path, 1, {"val/red": GREY, "test": GREY})
+    for name in ("blue", "unknown"):
+        (tmp_path / "val" / name).mkdir()
+    dataset = load_dataset(tmp_path)
+    assert sorted(dataset.readers) == ["train", "validation"] and list(dataset.split("validation", FRAME).labels) == [2]
 
 
 def test_junk_is_ignored_and_every_picture_is_found(tmp_path):

@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import runpy
@@ -16,6 +17,7 @@ import pytest
 from conftest import ROOT, pixels, python, shared
 
 import keras_nin
+import keras_nin_lite
 from keras_nin_cli import make_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,7 +48,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
 def test_every_command_in_the_docs_parses():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("keras-nin ")]
-    assert len({make_parser().parse_args(words[1:]).command for words in commands}) == 8
+    assert len({make_parser().parse_args(words[1:]).command for words in commands}) == 9
 
 
 def test_the_docs_describe_every_recipe_field():
@@ -56,16 +58,32 @@ def test_the_docs_describe_every_recipe_field():
 
 def test_docstring_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"keras": keras, "keras_nin": keras_nin, "np": np}
+    names = {"keras": keras, "keras_nin": keras_nin, "keras_nin_lite": keras_nin_lite, "np": np}
     names.update({**vars(keras_nin.layers), **vars(keras_nin.preprocessing)})
-    modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(keras_nin.__path__, "keras_nin.")]
+    found = [
+        x
+        for package in (keras_nin, keras_nin_lite)
+        for x in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    ]
     finder = doctest.DocTestFinder()
     runner = doctest.DocTestRunner(verbose=False)
-    constructors = [value for value in vars(keras_nin).values() if getattr(value, "__name__", "")[:1].isupper()]
-    for owner in (*modules, *constructors):
-        for test in finder.find(owner, globs=names):
+    for module in found:
+        for test in finder.find(importlib.import_module(module.name), globs=names):
             runner.run(test)
     assert runner.failures == 0 and runner.tries > 30
+
+
+@pytest.mark.parametrize("package", [keras_nin, keras_nin_lite, keras_nin.layers, keras_nin.preprocessing])
+def test_every_public_name_documents_its_arguments_and_result_with_an_example(package):
+    for public in filter(callable, (getattr(package, name) for name in package.__all__)):
+        assert "Example:" in public.__doc__ and (inspect.isclass(public) or "Returns:" in public.__doc__), public
+        if public.__name__ not in ("Checkpoint", "UnreadablePicture"):  # The manual has the first's fields.
+            arguments = inspect.signature(public.__init__ if inspect.isclass(public) else public).parameters
+            described = public.__doc__.partition("Args:")[2]
+            inherited = ("self", "kwargs", "activity_regularizer", "trainable", "dtype", "autocast", "name")
+            assert [x for x in arguments if x not in inherited and not re.search(rf"\b{x}[:,]", described)] == [], (
+                public
+            )
 
 
 def test_the_classify_example(capsys):
@@ -105,6 +123,7 @@ import sys
 sys.path.insert(0, sys.argv[1])
 import keras_nin_cli
 assert keras_nin_cli.main(["predict", "--sample"]) == 0
+import keras_nin
 assert all(m.__file__.startswith(sys.argv[1]) for name, m in sys.modules.items() if name.startswith("keras_nin"))
 """
     assert ": cat " in python(code, tmp_path / "site")

@@ -1,5 +1,4 @@
 import base64
-import io
 import json
 import shlex
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 import time
 import urllib.request
 import zipfile
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -15,13 +15,11 @@ import pytest
 import tensorflow as tf
 from conftest import COLOURS, pixels, python
 from numpy.testing import assert_allclose
-from PIL import Image
 
 import keras_nin
 from keras_nin import SAMPLE_IMAGE
-from keras_nin.data.images import Frame, read_image
 from keras_nin.serving import saved_model
-from keras_nin.serving.decoding import decode_picture
+from keras_nin_lite.files import atomic
 
 NAMES = ["é", "two words", "3"]
 NETWORKS = {
@@ -53,11 +51,12 @@ for version in sorted(pathlib.Path(sys.argv[1]).glob("*/1")):
             request = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request
             warmed.append(request.model_spec.signature_name)
             answer = ask(warmed[-1], {key: tf.make_ndarray(value) for key, value in request.inputs.items()})
-            assert sorted(answer) == ["class_id", "label", "probabilities"]
+            assert sorted(answer) == ["class_id", *["error"] * (warmed[-1] == "serve_bytes"), "label", "probabilities"]
         assert warmed == ["serving_default", "serve_bytes"]
         answer = ask("serve_bytes", {"image_bytes": [pathlib.Path(file).read_bytes() for file in sys.argv[2:]]})
-        labels = [label.decode() for label in answer["label"]]
-        print(json.dumps([version.parent.name, labels, answer["class_id"].tolist(), answer["probabilities"].tolist()]))
+        labels, errors = ([text.decode() for text in answer[key]] for key in ("label", "error"))
+        numbers = [answer[key].tolist() for key in ("class_id", "probabilities")]
+        print(json.dumps([version.parent.name, labels, errors, *numbers]))
 assert "keras_nin" not in sys.modules
 """
 
@@ -72,25 +71,15 @@ def test_every_family_is_served_through_the_servers_loader(tmp_path, folder):
     files = [SAMPLE_IMAGE, folder / "test/red/0.png"]
     for name, model in models.items():
         keras_nin.export(model, tmp_path / name)
-    answers = [json.loads(line) for line in python(SERVER_LOADER, tmp_path, *files).splitlines()]
+    (tmp_path / "cut.jpg").write_bytes(SAMPLE_IMAGE.read_bytes()[:9000])
+    answers = [json.loads(line) for line in python(SERVER_LOADER, tmp_path, tmp_path / "cut.jpg", *files).splitlines()]
     assert len(answers) == len(models)
-    for name, labels, ids, probabilities in answers:
+    for name, labels, errors, ids, probabilities in answers:
+        assert (labels.pop(0), ids.pop(0), probabilities.pop(0)) == ("", -1, [0] * 3)
+        assert errors == ["Cannot read the picture: it is damaged", "", ""]
         expected = models[name](np.stack([keras_nin.load_image(file, models[name]) for file in files]))
         assert_allclose(probabilities, expected, atol=0.02)
         assert ids == np.argmax(probabilities, 1).tolist() and labels == [NAMES[index] for index in ids]
-
-
-@pytest.mark.parametrize("frame", [Frame((32, 32)), Frame((28, 28), 1), Frame((64, 48), 3, 0.875)])
-@pytest.mark.parametrize("kind", ["JPEG RGB", "JPEG L", "PNG RGBA", "PNG LA", "PNG P", "BMP RGB", "GIF P", "WEBP RGB"])
-def test_the_graphs_decoding_matches_load_image(frame, kind):
-    picture = Image.open(SAMPLE_IMAGE)
-    encoded = io.BytesIO()
-    (format, mode) = kind.split()
-    if "A" in mode:
-        picture.putalpha(Image.linear_gradient("L").resize(picture.size))
-    picture.convert(mode).save(encoded, format)
-    found = decode_picture(tf.constant(encoded.getvalue()), frame)
-    assert np.abs(found - read_image(encoded, frame)).mean() < 1.2
 
 
 def test_versions_count_up_and_a_failed_export_leaves_nothing(run, tmp_path, monkeypatch):
@@ -127,6 +116,40 @@ def test_files_carry_their_class_names_and_take_any_batch(int8, run, folder, tmp
     x = pixels(7, 16, 16, 3).astype("float32")
     assert session.run(None, {"images": x})[0].shape == (7, 3)
     assert interpreter.get_signature_runner()(images=x)["probabilities"].shape == (7, 3)
+    assert len(interpreter.get_output_details()[0]["shape"]) == 2
+    for name in ("m.tflite", "m.onnx"):
+        assert keras_nin.evaluate(tmp_path / name, folder)["accuracy"] > 0.9
+        assert keras_nin.explain(tmp_path / name, folder / "test/red/0.png").label == "red"
+
+
+def test_two_exports_at_once_get_a_version_each(tmp_path, monkeypatch):
+    rename = Path.rename
+
+    def after_a_rival(self, target):
+        if target.name == "1":
+            (target / "variables").mkdir(parents=True)
+        return rename(self, target)
+
+    (tmp_path / ".staged").mkdir()
+    monkeypatch.setattr(Path, "rename", after_a_rival)
+    assert saved_model.publish(tmp_path / ".staged", tmp_path) == tmp_path / "2"
+
+
+def test_two_writers_of_one_file_do_not_mix_and_only_one_may_create_it(tmp_path):
+    with pytest.raises(FileExistsError), atomic(tmp_path / "m", overwrite=False) as slow:
+        slow.write_text("slow")
+        with atomic(tmp_path / "m", overwrite=False) as quick:
+            quick.write_text("quick")
+        assert slow.read_text() == "slow"
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["quick"]
+
+
+def test_int8_onnx_cannot_saturate_on_a_processor_without_vnni(run, folder, tmp_path):
+    import onnx
+
+    graph = onnx.load(keras_nin.export(run, tmp_path / "m.onnx", int8=True, data=folder).path).graph
+    kernels = [onnx.numpy_helper.to_array(x) for x in graph.initializer if len(x.dims) == 4 and x.data_type == x.INT8]
+    assert len(kernels) == 9 and 2 * 255 * max(np.abs(kernel.astype(int)).max() for kernel in kernels) < 2**15
 
 
 def test_a_users_logits_are_exported_as_probabilities(tmp_path):

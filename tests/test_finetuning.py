@@ -4,8 +4,8 @@ import pytest
 from conftest import COLOURS, write_pictures
 
 import keras_nin
-from keras_nin.training.head import logistic_regression, with_new_head
-from keras_nin.training.run_folder import read_json
+from keras_nin.transfer.head import logistic_regression, with_new_head
+from keras_nin_lite.files import read_json
 
 QUICK = {"epochs": 1, "image_size": 16, "verbose": False}
 

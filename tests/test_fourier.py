@@ -1,6 +1,3 @@
-import gc
-import weakref
-
 import keras
 import numpy as np
 import pytest
@@ -8,9 +5,9 @@ import tensorflow as tf
 from conftest import pixels
 
 import keras_nin
-from keras_nin.models.fourier import fourier_conv, use_fourier
-from keras_nin.models.inspection import convolutions
-from keras_nin.models.running import outputs_of
+from keras_nin.graph import engine
+from keras_nin.graph.fourier import fourier_conv, fourier_copy
+from keras_nin.graph.inspection import convolutions
 from keras_nin.training.hardware import usable_precision
 
 
@@ -51,48 +48,34 @@ def test_bfloat16_is_within_a_hundredth():
     assert (found.numpy().astype(float) - expected).std() < 0.01 * expected.std()
 
 
-def test_a_switched_network_gives_the_same_answers_at_any_size_and_its_copies_are_ordinary():
-    model = keras_nin.NIN(weights="cifar10", input_shape=(None, None, 3))
-    batches = [pixels(3, 32, 32, 3), pixels(2, 24, 19, 3)]
-    expected = [model(images) for images in batches]
-    use_fourier(model, (256, 32, 32, 3))
-    assert switched(model) == [(5, 5, 96, 192), (3, 3, 192, 192)] and not switched(keras_nin.fold(model))
-    traced = tf.function(model, input_signature=[tf.TensorSpec((None, None, None, 3))], autograph=False)
-    for images, answers in zip(batches, expected, strict=True):
-        np.testing.assert_allclose(traced(images.astype("float32")), answers, atol=1e-5)
+def test_a_copy_gives_the_same_answers_at_any_size_and_the_original_stays_ordinary(nin):
+    copy = fourier_copy(nin, (256, 32, 32, 3), input_shape=(None, None, 3))
+    assert switched(copy) == [(5, 5, 96, 192), (3, 3, 192, 192)] and not switched(nin) + switched(keras_nin.fold(copy))
+    traced = tf.function(copy, input_signature=[tf.TensorSpec((None, None, None, 3))], autograph=False)
+    for images in (pixels(3, 32, 32, 3), pixels(2, 24, 19, 3)):
+        expected = keras_nin.fold(nin, images.shape[1:])(images)
+        np.testing.assert_allclose(traced(images.astype("float32")), expected, atol=1e-5)
 
 
 def test_groups_are_switched_and_strides_are_not():
-    blocks = [keras_nin.layers.MLPConv(192, 5, **shape) for shape in ({"strides": 2}, {"groups": 2})]
-    model = keras.Sequential([keras.Input((16, 16, 128)), *blocks])
-    images = pixels(2, 16, 16, 128) / 255
-    expected = model(images)
-    use_fourier(model, (64, 16, 16, 128))
-    assert switched(model) == [(5, 5, 96, 192)]
-    np.testing.assert_allclose(model(images), expected, atol=1e-4)
+    blocks = [keras_nin.layers.MLPConv(256, 5, **shape) for shape in ({"groups": 2}, {"strides": 2})]
+    model = keras.Sequential([keras.Input((16, 16, 256)), *blocks])
+    images = pixels(2, 16, 16, 256) / 255
+    copy = fourier_copy(model, (256, 16, 16, 256))
+    assert switched(copy) == [(5, 5, 128, 256)]
+    np.testing.assert_allclose(copy(images), model(images), atol=1e-4)
 
 
-def test_a_few_large_maps_are_left_alone():
-    model = keras_nin.FastNIN(weights=None, input_shape=(None, None, 3))
-    use_fourier(model, (8, 512, 512, 3))
-    assert not switched(model)
+@pytest.mark.parametrize(
+    ("name", "batch"), [("nin", (32, 32, 32, 3)), ("fastnin", (128, 32, 32, 3)), ("min", (64, 32, 32, 3))]
+)
+def test_a_network_that_would_gain_little_is_left_alone(name, batch):
+    assert fourier_copy(keras_nin.load_model(name), batch) is None
 
 
-def test_prediction_follows_the_weights_and_leaves_the_model_as_it_was(monkeypatch):
-    shapes = []
-
-    def spy(images, kernel, padding):
-        shapes.append(kernel.shape)
-        return fourier_conv(images, kernel, padding)
-
-    monkeypatch.setattr(keras_nin.models.fourier, "fourier_conv", spy)
-    model = keras_nin.NIN(weights="cifar10")
-    images = pixels(100, 32, 32, 3)
-    for _ in range(2):
-        np.testing.assert_allclose(outputs_of(model, images), model(images), atol=1e-5)
-        model.set_weights([weight * 0.9 for weight in model.get_weights()])
-    assert shapes == [(5, 5, 96, 192), (3, 3, 192, 192)]
-    alive = weakref.ref(model)
-    del model
-    gc.collect()
-    assert alive() is None
+def test_a_long_prediction_switches_to_a_copy(nin, monkeypatch):
+    monkeypatch.setattr(engine, "BATCHES_BEFORE_FOURIER", 2)
+    images, predictor = pixels(210, 32, 32, 3), engine.keras_predictor(nin)
+    np.testing.assert_allclose(predictor.probabilities(images), nin(images), atol=1e-5)
+    [copy] = predictor.engine._faster.values()
+    assert switched(copy) and not switched(nin)

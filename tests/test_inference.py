@@ -1,4 +1,6 @@
 import shutil
+import warnings
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -9,9 +11,11 @@ from PIL import Image
 
 import keras_nin
 from keras_nin import SAMPLE_IMAGE
-from keras_nin.data.images import Frame
-from keras_nin.inference.drawing import evidence_box
-from keras_nin.inference.metrics import score
+from keras_nin_lite import captions
+from keras_nin_lite.confusion import plot_confusion
+from keras_nin_lite.drawing import evidence_box
+from keras_nin_lite.metrics import report, score
+from keras_nin_lite.pictures.frame import Frame
 
 
 def users_model(*head, size=32):
@@ -82,6 +86,61 @@ def test_evaluate_matches_classes_by_name(run, folder, tmp_path):
         keras_nin.evaluate("nin:cifar10", tmp_path)
 
 
+def numbered_folders(root):
+    """Eleven classes of one grey each, and a model that reads them in the order that Keras gives the folders."""
+    for number in range(11):
+        (root / str(number)).mkdir(parents=True)
+        for index in range(2):
+            Image.fromarray(20 * number + pixels(8, 8, 3, seed=index) // 64).save(root / f"{number}/{index}.png")
+    greys = np.array(
+        [20.0 * int(name) for name in keras.utils.image_dataset_from_directory(root, verbose=False).class_names]
+    )
+    model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(11)])
+    model.set_weights([np.tile(greys / 3, (3, 1)) / 10, -(greys**2) / 20])
+    return model
+
+
+def test_a_plain_keras_model_is_read_in_keras_order_by_evaluate_and_by_train(tmp_path):
+    model = numbered_folders(tmp_path / "data")
+    assert keras_nin.evaluate(model, tmp_path / "data")["accuracy"] == 1
+    keras_nin.train(model, tmp_path / "data", tmp_path / "run", epochs=1, learning_rate=1e-9, verbose=False)
+    assert keras_nin.predict(tmp_path / "run", tmp_path / "data/10/0.png")[0][0][0] == "10"
+    shutil.rmtree(tmp_path / "data/3")
+    assert keras_nin.evaluate(model, tmp_path / "data")["accuracy"] == 1
+
+
+def test_names_that_no_font_has_are_drawn_as_numbers_with_a_key(nin, tmp_path, monkeypatch):
+    monkeypatch.setattr(captions, "system_fonts", list)
+    names = ["é", "犬", "鳥", "猫", *"efghij"]
+    assert captions.captions_for(names).texts[:4] == ["é", "#2", "#3", "#4"]
+    assert keras_nin.explain(nin, SAMPLE_IMAGE, class_names=names).key == {"#4": "猫"}
+    scores = report(np.eye(2), np.arange(2), ["고양이", "dog"])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)  # Matplotlib warns of each box.
+        assert plot_confusion(scores, tmp_path / "c.png") == {"#1": "고양이"}
+
+
+def test_a_system_font_that_has_the_names_is_used(monkeypatch):
+    import matplotlib
+
+    fonts = [Path(matplotlib.get_data_path(), "fonts/ttf", name) for name in ("cmr10.ttf", "STIXGeneral.ttf")]
+    monkeypatch.setattr(captions, "system_fonts", lambda: fonts)
+    assert captions.captions_for(["\u306e", "cat"]) == captions.Captions(fonts[1], ["\u306e", "cat"], {})
+
+
+def test_a_live_models_answers_follow_its_weights_and_it_is_left_as_it_was():
+    model = keras_nin.NIN(weights=None, width=0.1, classes=2)
+    nodes = [len(layer._inbound_nodes) for layer in model.layers]
+    for winner in (0, 1):
+        model.layers[-1].weights[1].assign(100 * np.eye(2)[winner])
+        assert (
+            keras_nin.predict(model, SAMPLE_IMAGE)[0][0][0]
+            == keras_nin.explain(model, SAMPLE_IMAGE).label
+            == str(winner)
+        )
+    assert [len(layer._inbound_nodes) for layer in model.layers] == nodes
+
+
 def test_views_and_ensembles_average_probabilities(folder):
     keras.utils.set_random_seed(0)
     first, second = (keras_nin.NIN(weights=None, width=0.1, class_names=x) for x in (list(COLOURS), [*COLOURS][::-1]))
@@ -113,7 +172,7 @@ def test_a_dense_head_has_no_class_maps():
 
 @pytest.mark.parametrize("name", ["nin:cifar10", "fastnin:cifar10"])
 def test_class_maps_locate_a_pasted_image(name):
-    images, labels = next(real_dataset("cifar10").batches("test", Frame((32, 32))))
+    images, labels = next(real_dataset("cifar10").split("test", Frame((32, 32))).batches(250))
     corners = np.random.default_rng(0).integers(0, 65, (250, 2))
     canvas = np.full((250, 96, 96, 3), 128, "uint8")
     for sheet, image, (top, left) in zip(canvas, images, corners, strict=True):

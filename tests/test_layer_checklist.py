@@ -29,6 +29,7 @@ CASES = {
     "lrn": (layers.LRN, {"convention": "caffe", "alpha": 0.1}, MAPS),
     "maxout": (layers.Maxout, {"pieces": 3}, MAPS),
     "maxout-dense": (layers.Maxout, {"pieces": 2}, (4, 6)),
+    "patch_tokens": (layers.PatchTokens, {}, MAPS),
     "pixels": (layers.Pixels, {"channels": 3, "size": (8, 8), "crop": 0.9}, (4, 8, 8, 1)),
     "stochastic_depth": (layers.StochasticDepth, {"rate": 0.1}, MAPS),
     "gcn": (preprocessing.GlobalContrastNormalization, {"scale": 2.0}, IMAGE),

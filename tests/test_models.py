@@ -1,4 +1,6 @@
 import inspect
+import re
+from typing import get_args
 
 import keras
 import numpy as np
@@ -8,7 +10,10 @@ from numpy.testing import assert_allclose
 
 import keras_nin
 from keras_nin import MIN, NIN, AlexNet, ConvNet, FastNIN, MaxoutNet
-from keras_nin.models.inspection import count_macs
+from keras_nin.graph.counting import count_macs
+from keras_nin.graph.inspection import weights_digest
+from keras_nin.models.loading import FAMILIES as FAMILY_TABLES
+from keras_nin_lite.checkpoints import find_checkpoint
 
 FAMILIES = [NIN, FastNIN, MIN, MaxoutNet, AlexNet, ConvNet]
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
@@ -73,6 +78,19 @@ def test_arguments_are_in_the_order_of_keras_applications(family):
 
 
 @each_family
+def test_the_signature_has_exactly_the_familys_options(family):
+    declared = FAMILY_TABLES[family.__name__.lower()]
+    keywords = set(list(inspect.signature(family).parameters)[10:])
+    assert keywords == set(declared.defaults(declared.default_variant))
+    assert set(get_args(get_args(family.__annotations__["variant"])[0])) == set(declared.variants)
+
+
+@pytest.mark.parametrize("family", [NIN, FastNIN, MIN, MaxoutNet])
+def test_a_bare_call_loads_the_checkpoint(family):
+    assert weights_digest(family()) == find_checkpoint(family.__name__).digests[-1]
+
+
+@each_family
 def test_smoke(family, tmp_path):
     """Raw uint8 pixels give probabilities, a plain Keras step trains, and the saved file knows its classes."""
     model = tiny(family, class_names=["a", "b", "ç"], weight_decay=1e-4)
@@ -92,7 +110,7 @@ def test_layers_and_models_run_on_jax():
     pytest.importorskip("jax")
     chosen = "test_smoke or test_symbolic_and_eager or test_sample_is_a_cat"
     code = f"import sys, pytest; sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', '-k', {chosen!r}, sys.argv[1]]))"
-    assert "passed" in python(code, ROOT / "tests", KERAS_BACKEND="jax")
+    assert re.search(r"\b[3-9]\d passed", python(code, ROOT / "tests", KERAS_BACKEND="jax"))
 
 
 def test_sample_is_a_cat(nin):
@@ -185,7 +203,7 @@ def test_alexnet_starts_as_in_the_paper():
         (NIN, {"weights": None, "head": "fc", "input_shape": (None, None, 3)}, "fixed `input_shape`"),
         (NIN, {"weights": None, "head": "dense"}, "'gap', 'fc', 'fc_dropout'"),
         (NIN, {"weights": None, "kernel_sizes": (3, 3)}, r"like \[5, 5, 3\]"),
-        (NIN, {"weights": None, "droput": 0.1}, "options are .*'dropout'"),
+        (MIN, {"width": 0.5}, "has width=1.0.*weights=None"),
         (AlexNet, {"input_shape": (8, 8, 3)}, "too small"),
     ],
 )

@@ -1,15 +1,17 @@
 """What earlier releases wrote must keep opening. Never regenerate the files in stored/."""
 
+import dataclasses
 import shutil
 
 import keras
 import numpy as np
 import pytest
-from conftest import ROOT, TINY
+from conftest import ROOT, TINY, interrupted_after_an_epoch
 
 import keras_nin
-from keras_nin.training.callbacks import Steward
-from keras_nin.training.run_folder import read_json, write_json
+import keras_nin_lite
+from keras_nin_lite import checkpoints
+from keras_nin_lite.files import read_json, write_json
 
 STORED = ROOT / "tests/stored"
 
@@ -44,25 +46,43 @@ def test_the_interrupted_runs_of_0615a17_go_on(name, folder, tmp_path):
     assert len(seconds) == 2 and seconds[:1] == before
 
 
-def test_fine_tuning_goes_on_from_a_checkpoint_that_was_since_replaced(folder, tmp_path, monkeypatch):
-    def interrupt(self, epoch, logs=None):
-        finish(self, epoch, logs)
-        raise KeyboardInterrupt
+def test_a_run_records_its_tags_and_goes_on_after_the_names_have_moved(run, folder, tmp_path, monkeypatch):
+    settings = {"epochs": 2, "image_size": 16, "verbose": False}
+    with interrupted_after_an_epoch():
+        keras_nin.finetune("nin:mnist", folder, tmp_path, **settings)
+    record = checkpoints.find_checkpoint("nin:mnist")
+    assert read_json(tmp_path / "run.json")["checkpoints"] == [record.tagged_id]
+    before = read_json(tmp_path / "history.json")["seconds"]
 
+    # The newer tag has no file, so only a run that keeps to its own can go on.
+    records = (*checkpoints._records(), dataclasses.replace(record, tag="v99", digests=["0" * 12]))
+    monkeypatch.setattr(checkpoints, "_records", lambda: records)
+    assert checkpoints.find_checkpoint("nin:mnist").tag == "v99"
+    seconds = keras_nin.finetune("nin:mnist", folder, tmp_path, **settings).history.history["seconds"]
+    assert len(seconds) == 2 and seconds[:1] == before
+
+
+def test_a_run_from_before_tags_goes_on_from_weights_that_are_no_longer_shipped(folder, tmp_path):
     def begun_from(digest):
-        identity = read_json(tmp_path / "run.json")
-        write_json(tmp_path / "run.json", {**identity, "model": f"weights {digest} and a new head"})
-        return keras_nin.finetune("nin:cifar10", folder, tmp_path, epochs=2, image_size=16, verbose=False)
+        write_json(tmp_path / "run.json", {**identity, "format": 1, "model": f"weights {digest} and a new head"})
+        return keras_nin.finetune("nin:cifar10", folder, tmp_path, **settings)
 
-    finish = Steward.on_epoch_end
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Steward, "on_epoch_end", interrupt)
-        keras_nin.finetune("nin:cifar10", folder, tmp_path, epochs=2, image_size=16, verbose=False)
+    settings = {"epochs": 2, "image_size": 16, "verbose": False, "lighting": 0.25, "zoom": 0.55, "rotation": 20}
+    with interrupted_after_an_epoch():
+        keras_nin.finetune("nin:cifar10", folder, tmp_path, **settings)
+    identity = {key: read_json(tmp_path / "run.json")[key] for key in ("recipe", "classes", "data")}
     before = read_json(tmp_path / "history.json")["seconds"]
     with pytest.raises(ValueError, match="model was 'weights nin:cifar100 and a new head'"):
         begun_from("f4ac3dc8e170")
     seconds = begun_from("1cde2edbcaa6").history.history["seconds"]  # nin:cifar10 of 0.1.0
     assert len(seconds) == 2 and seconds[:1] == before
+
+
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_exports_without_a_card_still_answer(suffix):
+    saved = np.load(STORED / "0615a17/MIN.npz")
+    [answer] = keras_nin_lite.predict(STORED / f"0615a17/MIN.{suffix}", saved["x"])
+    assert dict(answer) == pytest.approx(dict(zip("ébc", saved["y"][0], strict=True)), abs=1e-4)
 
 
 @pytest.mark.parametrize(("release", "search"), [("0.1.0", "bayesian"), ("0615a17", "random")])

@@ -1,4 +1,5 @@
 import json
+import random
 import signal
 import subprocess
 import sys
@@ -8,31 +9,31 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from conftest import COLOURS, TINY, pixels, write_pictures
+from conftest import COLOURS, TINY, flat, interrupted_after_an_epoch, pixels, write_pictures
 from numpy.testing import assert_allclose
 
 import keras_nin
 from keras_nin import Recipe, train
-from keras_nin.data.dataset import Split
-from keras_nin.inference.metrics import probabilities_of, score
-from keras_nin.models.inspection import frame_of
+from keras_nin.data.splitting import split_for_training
+from keras_nin.graph.cards import frame_of
 from keras_nin.training import calibration, run_folder
-from keras_nin.training.callbacks import Steward, TrainingDiverged
+from keras_nin.training.callbacks import TrainingDiverged
 from keras_nin.training.enrichment import enrich
-from keras_nin.training.job import Job
+from keras_nin.training.fitting import fit, make_learner
+from keras_nin.training.job import job_for
 from keras_nin.training.muon import orthogonalize
-from keras_nin.training.pipeline import Pipeline, plain_batches
-from keras_nin.training.run_folder import read_json
+from keras_nin.training.pins import Pins
+from keras_nin.training.pipeline import Pipeline
+from keras_nin.training.plan import Plan
 from keras_nin.training.schedules import plateaus
-from keras_nin.training.statistics import with_settled_statistics
+from keras_nin.training.statistics import plain_copy, probabilities_of, settle
+from keras_nin_lite.data.dataset import Split
+from keras_nin_lite.files import read_json
+from keras_nin_lite.metrics import score
 
 
 def tiny(**changes):
     return {**TINY, **changes, "options": {**TINY["options"], **changes.get("options", {})}}
-
-
-def flat(model):
-    return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
 
 def test_a_run_folder_holds_a_plain_model_that_has_learnt(run, folder):
@@ -41,7 +42,7 @@ def test_a_run_folder_holds_a_plain_model_that_has_learnt(run, folder):
     model = keras.saving.load_model(run / "model.keras")
     assert {weight.name for weight in model.weights} == {"kernel", "bias"} and model.input_shape == (None, 16, 16, 3)
     assert keras_nin.evaluate(model, folder)["accuracy"] > 0.9
-    assert Recipe.load(run / "recipe.json").epochs == len(run_folder.read_json(run / "history.json")["val_loss"]) == 5
+    assert Recipe.load(run / "recipe.json").epochs == len(read_json(run / "history.json")["val_loss"]) == 5
 
 
 def test_a_finished_run_is_not_repeated(run, folder):
@@ -71,7 +72,7 @@ def test_a_killed_run_ends_where_an_unbroken_one_does(folder, tmp_path):
             time.sleep(0.005)
         process.kill()
     assert process.returncode == -signal.SIGKILL and not (tmp_path / "model.keras").exists()
-    before = run_folder.read_json(tmp_path / "history.json")["seconds"]
+    before = read_json(tmp_path / "history.json")["seconds"]
     resumed = train("nin", folder, tmp_path, **settings)
     unbroken = train("nin", folder, **settings)
     assert resumed.history.history["seconds"][: len(before)] == before and len(before) < 12
@@ -85,15 +86,63 @@ def test_nan_stops_the_run_and_keeps_the_last_good_model(folder, tmp_path):
     assert np.isfinite(flat(keras_nin.load_model(tmp_path))).all() and not (tmp_path / "result.json").exists()
 
 
-def learner_after_one_epoch(folder, **changes):
+def learner_after_one_epoch(folder, model="nin", **changes):
     settings = {name: value for name, value in tiny(epochs=1, **changes).items() if name != "verbose"}
-    job = Job.create("nin", keras_nin.load_dataset(folder), "fast", **settings)
-    strategy = tf.distribute.get_strategy()
-    learner = job.learner(strategy)
+    settings = settings if model == "nin" else {**settings, "options": {}}
+    job = job_for(model, keras_nin.load_dataset(folder), "fast", settings, Pins())
+    learner = make_learner(job, tf.distribute.get_strategy())
     before = learner.network.get_weights()
-    job.compile(learner, strategy)
-    job.fit(learner, [])
+    fit(job, learner, [])
     return before, learner.network
+
+
+def test_a_models_own_weight_decay_is_not_added_to_the_recipes(folder):
+    plain, decayed = (
+        keras_nin.NIN(weights=None, classes=3, width=0.1, dropout=0.0, weight_decay=decay) for decay in (0.0, 0.5)
+    )
+    decayed.set_weights(plain.get_weights())
+    step = {"optimizer": "sgd", "weight_decay": 0.1, "rich": False, "batch_size": 108}
+    first, second = (learner_after_one_epoch(folder, model, **step)[1] for model in (plain, decayed))
+    assert_allclose(flat(second), flat(first), atol=1e-7)
+    assert keras_nin.fold(second).losses
+
+
+def test_training_leaves_the_callers_random_numbers_alone(folder):
+    random.seed(5), np.random.seed(5)
+    expected = (random.random(), np.random.random())
+    random.seed(5), np.random.seed(5)
+    train("nin", folder, **tiny(epochs=1, seed=3))
+    assert (random.random(), np.random.random()) == expected
+
+
+def test_another_architecture_with_the_same_weights_is_refused(folder, tmp_path):
+    def network(activation):
+        maps = keras.layers.Conv2D(4, 3, activation=activation, kernel_initializer=keras.initializers.HeNormal(0))
+        head = keras.layers.Dense(3, kernel_initializer="zeros")
+        return keras.Sequential([keras.Input((8, 8, 3)), maps, keras.layers.GlobalAveragePooling2D(), head])
+
+    for _ in range(2):  # Its layers have other names the second time.
+        train(network("relu"), folder, tmp_path, epochs=1, verbose=False)
+    with pytest.raises(ValueError, match="layer 1's activation was 'relu', now 'tanh'"):
+        train(network("tanh"), folder, tmp_path, epochs=1, verbose=False)
+
+
+def test_a_damaged_state_is_named_with_the_way_on(folder, tmp_path):
+    with interrupted_after_an_epoch():
+        train("nin", folder, tmp_path, **TINY)
+    whole = (tmp_path / "state.npz").read_bytes()
+    for content in (b"", whole[: len(whole) // 2], whole[:5000] + bytes(5000) + whole[10_000:]):
+        (tmp_path / "state.npz").write_bytes(content)
+        with pytest.raises(ValueError, match=r"state\.npz is damaged.*delete it"):
+            train("nin", folder, tmp_path, **TINY)
+    (tmp_path / "state.npz").unlink()
+    assert len(train("nin", folder, tmp_path, **TINY).history.history["loss"]) == 2
+
+
+def test_the_curve_ends_at_the_saved_models_score_even_on_small_and_altered_batches(folder, tmp_path):
+    settings = tiny(small_share=0.99, plain_share=0.0, zoom=0.5, lighting=0.6, temperature=1.0, validation=60)
+    history = train("nin", folder, tmp_path, **settings).history.history
+    assert history["val_loss"][-1] == pytest.approx(read_json(tmp_path / "result.json")["val_loss"], rel=1e-3)
 
 
 def test_weight_decay_shortens_kernels_under_the_fast_recipe(folder):
@@ -121,15 +170,9 @@ def test_two_replicas_equal_one(optimizer, folder):
         assert two.history.history[name] == pytest.approx(one.history.history[name], rel=1e-3)
 
 
-def test_a_mirrored_run_resumes_and_learns(folder, tmp_path, monkeypatch):
-    def interrupt(self, epoch, logs=None):
-        finish(self, epoch, logs)
-        raise KeyboardInterrupt
-
+def test_a_mirrored_run_resumes_and_learns(folder, tmp_path):
     settings = tiny(epochs=6, replicas=2, average=0.5)
-    finish = Steward.on_epoch_end
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Steward, "on_epoch_end", interrupt)
+    with interrupted_after_an_epoch():
         train("nin", folder, tmp_path, **settings)
     model = train("nin", folder, tmp_path, **settings)
     assert len(model.history.history["loss"]) == 6 and keras_nin.evaluate(model, folder)["accuracy"] > 0.9
@@ -204,7 +247,8 @@ def test_orthogonalize_keeps_the_directions_and_levels_the_singular_values(shape
 def test_statistics_are_measured_on_the_given_images_without_dropout():
     network = keras_nin.NIN(weights=None, width=0.1, batch_norm=True)
     x = pixels(600, 32, 32, 3)
-    settled = with_settled_statistics(network, x)
+    settled = plain_copy(network)
+    settle(settled, x)
     inputs = keras.Model(settled.input, settled.get_layer("mlpconv2").input)(x)
     unit = settled.get_layer("mlpconv2").convolutions[0]
     assert_allclose(unit.norm.moving_variance, np.var(unit.convolve(inputs), (0, 1, 2), dtype="float64"), rtol=0.02)
@@ -221,7 +265,11 @@ def batches(images, size, first_epoch=0, **fields):
     split = Split(images, np.arange(len(images)), np.arange(len(images), dtype="int32"))
     recipe = Recipe(epochs=2, batch_size=len(images), shift=0, mirror=False, small_share=0, plain_share=0)
     recipe = recipe.replace(**fields)
-    return list(Pipeline(split, size, recipe).dataset(first_epoch).as_numpy_iterator())
+    return list(
+        Pipeline(split, size, Plan(recipe, 2, len(images), 1, "float32", False))
+        .dataset(first_epoch)
+        .as_numpy_iterator()
+    )
 
 
 def test_each_image_is_shown_both_ways_in_two_epochs():
@@ -282,21 +330,24 @@ def test_the_plain_share_shows_sharp_images_and_leaves_earlier_batches_alone():
 
 def test_no_dataset_starts_the_autotuner_that_delays_the_end_of_a_run():
     split = Split(pixels(4, 8, 8, 3), np.arange(4), np.zeros(4, "int32"))
-    for dataset in (Pipeline(split, (8, 8), Recipe(epochs=1, batch_size=2)).dataset(), plain_batches(split, 2)):
-        assert dataset.options().autotune.enabled is False
+    dataset = Pipeline(split, (8, 8), Plan(Recipe(), 1, 2, 2, "float32", False)).dataset()
+    assert dataset.options().autotune.enabled is False
 
 
 def test_a_runs_validation_scores_are_those_of_its_saved_model(run, folder):
     model = keras_nin.load_model(run)
     result = read_json(run / "result.json")
-    _, held = keras_nin.load_dataset(folder).for_training(frame_of(model), None, 0)
+    held = split_for_training(keras_nin.load_dataset(folder), frame_of(model)).validation
     assert result["temperature"] != 1
     assert result["val_loss"] == pytest.approx(score(probabilities_of(model, held), held.labels)["loss"], abs=1e-5)
 
 
 def test_digits_are_never_mirrored(tmp_path):
     digits = write_pictures(tmp_path, 4, dict(zip("012", COLOURS.values(), strict=True)))
-    assert Job.create("nin", keras_nin.load_dataset(digits), "fast", options={"width": 0.1}).recipe.mirror is False
+    assert (
+        job_for("nin", keras_nin.load_dataset(digits), "fast", {"options": {"width": 0.1}}, Pins()).plan.recipe.mirror
+        is False
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,15 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 
+import keras
 import pytest
 from conftest import ROOT, TINY
 
 import keras_nin
-from keras_nin.training.run_folder import read_json
+from keras_nin.tuning.trials import ranked_trials
+from keras_nin_lite.files import read_json
 
 keras_tuner = pytest.importorskip("keras_tuner")
 QUICK = {**TINY, "epochs": 1, "rich": False, "small_share": 0.0}
@@ -96,3 +99,62 @@ def test_a_chief_and_two_workers_share_one_search(folder, tmp_path):
 def test_a_worker_goes_on_with_a_stored_search(folder, tmp_path):
     out = shutil.copytree(ROOT / "tests/stored/0.1.0/search", tmp_path / "search")
     assert search_on_loopback(folder, out, 1, trials=2) == [0, 1]
+
+
+def test_a_finished_search_whose_trials_tie_can_be_run_again_and_leaves_keras_alone(folder, tmp_path, monkeypatch):
+    tie = {"val_accuracy": 0.5, "val_loss": 1.0, "temperature": 1.0}
+    monkeypatch.setattr(keras_nin.HyperNIN, "build", lambda *args: None)
+    monkeypatch.setattr(keras_nin.HyperNIN, "fit", lambda *args, **kwargs: tie)
+    before = int(keras.layers.Masking().name.partition("_")[2] or 0)
+    for _ in range(2):
+        keras_nin.tune("nin", folder, tmp_path, trials=12, search="random", **QUICK)
+        assert [int(row["trial"]) for row in trials_in(tmp_path)] == list(range(12))
+    assert keras.layers.Masking().name == f"masking_{before + 1}"  # Clearing the session would begin the names again.
+
+
+def test_an_earlier_releases_winner_keeps_its_place_in_a_tie(tmp_path):
+    (tmp_path / "trials.csv").write_text("trial\n2\n1\n")
+    rows = [{"trial": str(number), "val_accuracy": 0.5, "val_loss": float(number)} for number in range(3)]
+    assert [row["trial"] for row in ranked_trials(rows, tmp_path)] == ["2", "0", "1"]
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    from keras_nin.tuning import cluster
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        monkeypatch.setenv("KERASTUNER_ORACLE_PORT", str(probe.getsockname()[1]))
+    monkeypatch.setenv("KERASTUNER_ORACLE_IP", "127.0.0.1")
+    monkeypatch.setattr(cluster, "SILENCE", 2.0)
+    return cluster
+
+
+def test_a_chief_whose_worker_has_gone_stops_and_keeps_the_trials(impatient, folder, tmp_path, monkeypatch):
+    def work_then_vanish():
+        client = impatient._client(120)
+        client.get_space()
+        trial = client.create_trial("worker")
+        client.update_trial(trial.trial_id, {"val_accuracy": 1.0, "val_loss": 0.0, "temperature": 1.0})
+        trial.status = "COMPLETED"
+        client.end_trial(trial)
+        client.create_trial("worker")
+
+    monkeypatch.setenv("KERASTUNER_TUNER_ID", "chief")
+    threading.Thread(target=work_then_vanish, daemon=True).start()
+    with pytest.raises(TimeoutError, match=r"No worker is in touch.* 1 finished"):
+        keras_nin.tune("nin", folder, tmp_path, trials=2, **QUICK)
+    monkeypatch.delenv("KERASTUNER_ORACLE_IP")
+    keras_nin.tune("nin", folder, tmp_path, trials=2, **QUICK)
+    assert [row["trial"] for row in trials_in(tmp_path)] == ["0", "1"] and trials_in(tmp_path)[0]["val_loss"] == "0.0"
+
+
+def test_a_worker_whose_chief_has_gone_stops(impatient, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERASTUNER_TUNER_ID", "worker0")
+    monkeypatch.setattr(impatient, "START_PATIENCE", 1.0)
+    with pytest.raises(ValueError, match=r"The chief at 127.0.0.1:.* does not answer"):
+        keras_nin.tune("nin", folder, tmp_path, trials=2, **QUICK)
+    hypermodel = keras_nin.HyperNIN("nin", folder, image_size=16, options={"width": 0.1})
+    oracle = keras_tuner.oracles.RandomSearchOracle("val_accuracy")
+    oracle.hyperparameters.Fixed("search", "")
+    with pytest.raises(ValueError, match="does not answer"):
+        impatient.Worker(oracle, hypermodel, tmp_path, None, False).search()

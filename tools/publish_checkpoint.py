@@ -1,24 +1,30 @@
-"""Turn a finished `keras-nin train` run into a shipped checkpoint, and regenerate the table in the docs.
+"""Turn a finished `keras-nin train` run into a shipped checkpoint under a new tag, and rewrite the table in the docs.
 
-python tools/publish_checkpoint.py [EARLIER_RUN ...] RUN
-
-Name the earlier runs if this one went on from their weights.
+Name the earlier runs too, if this one went on from their weights.
 """
 
+import argparse
 import dataclasses
 import hashlib
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
 
 import keras_nin
-from keras_nin.models.inspection import blueprint_of, class_names_of, count_macs, named_weights, weights_digest
-from keras_nin.training.run_folder import read_json, write_json
-from keras_nin.zoo.checkpoints import Checkpoint, list_weights
+from keras_nin.graph.backbone import Backbone
+from keras_nin.graph.counting import count_macs
+from keras_nin.graph.inspection import blueprint_of, named_weights, weights_digest
+from keras_nin.models.building import build
+from keras_nin.models.loading import FAMILIES
+from keras_nin.models.pretrained import Pretrained
+from keras_nin.serving import litert
+from keras_nin.serving.servable import Servable
 from keras_nin_cli import make_parser
+from keras_nin_lite import templates
+from keras_nin_lite.checkpoints import Checkpoint, find_checkpoint, list_weights
+from keras_nin_lite.files import read_json, write_json
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/models.md"
@@ -30,60 +36,77 @@ PUBLISHED = {
     "nin:mnist": ("0.47", "none"),
     "min:cifar10": ("6.7", ""),
     "min:mnist": ("0.24", ""),
+    "convnet:cifar10": ("15.99", ""),
     "maxoutnet:mnist": ("0.45", ""),
 }
 
 
-def table() -> str:
+def table(records: list[Checkpoint]) -> str:
     lines = [
-        "| Checkpoint | Test error % | Paper | Best published weights | ECE % | Parameters | MMAC | PFLOP |",
-        "|---|---|---|---|---|---|---|---|",
+        "| Checkpoint | Tag | Test error % | Paper | Best published weights | ECE % | Parameters | MMAC | PFLOP |",
+        "|---|---|---|---|---|---|---|---|---|",
     ]
-    for x in list_weights():
+    for x in records:
         errors = (f"**{100 * (1 - x.test_accuracy):.2f}**", *PUBLISHED.get(x.id, ("", "")))
         costs = (f"{x.parameters:,}", f"{x.macs / 1e6:.0f}", f"{x.training_flops / 1e15:.2f}")
-        lines.append(f"| `{x.id}` | {' | '.join((*errors, f'{100 * x.calibration_error:.1f}', *costs))} |")
+        lines.append(f"| `{x.id}` | {x.tag} | {' | '.join((*errors, f'{100 * x.calibration_error:.1f}', *costs))} |")
     return "\n".join(lines) + "\n"
 
 
-def publish(runs: list[Path]) -> Checkpoint:
-    run = runs[-1]
-    commands = [(stage / "command.txt").read_text().strip() for stage in runs]
-    model = keras_nin.load_model(run)
+def write_graph(record: Checkpoint) -> None:
+    """The LiteRT graph, by which the checkpoint runs without TensorFlow."""
+    family = FAMILIES[record.family]
+    servable = Servable.of(build(family, Pretrained.of_checkpoint(family, record, record.id), options={}))
+    servable = Servable(servable.backbone, dataclasses.replace(servable.card, dataset=record.dataset))
+    templates.write_template(record.path(templates.SUFFIX), litert.convert(servable), record.arrays())
+
+
+def publish(runs: list[Path], after: Checkpoint | None) -> Checkpoint:
+    commands = [(run / "command.txt").read_text().strip() for run in runs]
+    model = keras_nin.load_model(runs[-1])
     blueprint = blueprint_of(model)
-    recipe = read_json(run / "recipe.json")
-    result = read_json(run / "result.json")
+    recipe = read_json(runs[-1] / "recipe.json")
+    result = read_json(runs[-1] / "result.json")
     dataset = make_parser().parse_args(shlex.split(commands[-1])[1:]).data
     # The recorded figures are those of the weights as they are stored.
     model.set_weights([weight.astype("float16") for weight in model.get_weights()])
     report = keras_nin.evaluate(model, dataset, "test")
-    path = ROOT / f"weights/{blueprint['family']}-{blueprint['variant']}.npz"
-    np.savez_compressed(path, allow_pickle=False, **{k: v.astype("float16") for k, v in named_weights(model).items()})
-    earlier = read_json(path.with_suffix(".json"))["digests"] if path.with_suffix(".json").exists() else []
+    newest = find_checkpoint(f"{blueprint['family']}:{blueprint['variant']}")
+    flops = sum(read_json(run / "result.json")["training_flops"] for run in runs)
     record = Checkpoint(
         **blueprint,
         name=blueprint["variant"],
+        tag=f"v{newest.version + 1 if newest else 1}",
         input_shape=list(model.input_shape[1:]),
-        class_names=class_names_of(model) or [],
-        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
-        digests=list(dict.fromkeys([*earlier, weights_digest(model)])),
+        class_names=Backbone(model).class_names or [],
+        sha256="",
+        digests=[weights_digest(model)],
         parameters=model.count_params(),
         macs=count_macs(model),
         dataset=dataset,
         test_accuracy=report["accuracy"],
         calibration_error=round(report["calibration_error"], 4),
-        command=" && ".join(commands),
+        command=" && ".join([after.command, *commands] if after else commands),
         recipe=recipe,
         seed=recipe["seed"],
         temperature=result["temperature"],
-        training_flops=sum(read_json(stage / "result.json")["training_flops"] for stage in runs),
+        training_flops=flops + (after.training_flops if after else 0),
         hardware=result["hardware"],
     )
-    write_json(path.with_suffix(".json"), dataclasses.asdict(record))
-    PAGE.write_text(TABLE.sub(table(), PAGE.read_text()))
+    arrays = {key: array.astype("float16") for key, array in named_weights(model).items()}
+    with record.path(".npz").open("xb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+    record = dataclasses.replace(record, sha256=hashlib.sha256(record.path(".npz").read_bytes()).hexdigest())
+    write_graph(record)
+    write_json(record.path(".json"), dataclasses.asdict(record))
+    shipped = {x.id: x for x in [*list_weights(), record]}
+    PAGE.write_text(TABLE.sub(table([shipped[name] for name in sorted(shipped)]), PAGE.read_text()))
     return record
 
 
 if __name__ == "__main__":
-    published = publish([Path(run) for run in sys.argv[1:]])
-    print(f"{published.id}: test error {1 - published.test_accuracy:.2%}, ECE {published.calibration_error:.2%}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+", type=Path)
+    parser.add_argument("--after", type=find_checkpoint, help="the tagged checkpoint that the first run went on from")
+    published = publish(**vars(parser.parse_args()))
+    print(f"{published.tagged_id}: test error {1 - published.test_accuracy:.2%}, ECE {published.calibration_error:.2%}")

@@ -1,1 +1,1 @@
-"""The shipped checkpoints: `FAMILY-NAME.npz` holds the weights and `FAMILY-NAME.json` their record."""
+"""The shipped checkpoints. `FAMILY-NAME.TAG` has a record (`.json`), weights (`.npz`) and a graph (`.graph.zip`)."""

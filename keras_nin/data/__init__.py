@@ -1,1 +1,1 @@
-"""Picture files, class folders and TFDS datasets, which all end in `Dataset`. Nothing here knows of models."""
+"""What a `data` argument may be, and how a dataset is divided for training. Nothing here knows of models."""

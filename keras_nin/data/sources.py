@@ -3,16 +3,22 @@
 from pathlib import Path
 from typing import TypeAlias
 
-from keras_nin.common import PathLike
-from keras_nin.data.dataset import Dataset
-from keras_nin.data.folders import from_folder
 from keras_nin.data.tfds import from_tfds
+from keras_nin_lite.data.dataset import Dataset
+from keras_nin_lite.data.folders import from_folder
+from keras_nin_lite.files import PathLike
 
 DataLike: TypeAlias = Dataset | PathLike
 
 
 def load_dataset(data: DataLike) -> Dataset:
-    """Open a folder of class folders, or else a TFDS dataset by name. Passing the result on saves decoding it twice.
+    """Open a folder of class folders, or else a TFDS dataset by name.
+
+    Args:
+        data: the folder or the name.
+
+    Returns:
+        A dataset that every `data` argument takes. Passing it on saves decoding the pictures twice.
 
     Example:
         >>> keras_nin.load_dataset("mnist").class_names[:3]  # doctest: +SKIP

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
+import tensorflow as tf
 
-from keras_nin.data.dataset import Dataset
-from keras_nin.data.images import Frame, fit_array
+from keras_nin.data.autotuning import without_autotuning
+from keras_nin_lite.data.dataset import Batch, Dataset
+from keras_nin_lite.data.folders import SPLIT_WORDS
+from keras_nin_lite.pictures.arrays import fit_array
+from keras_nin_lite.pictures.frame import Frame
+
+if TYPE_CHECKING:
+    from tensorflow_datasets.core import DatasetBuilder
 
 
 def from_tfds(name: str) -> Dataset:
@@ -17,35 +23,55 @@ def from_tfds(name: str) -> Dataset:
         builder = tfds.builder(name)
     except (tfds.core.DatasetNotFoundError, ValueError):
         raise ValueError(f"{name!r} is neither a folder nor a TFDS dataset such as cifar10 or mnist.") from None
-    features = builder.info.features
-    if not {"image", "label"} <= set(features) or not isinstance(features["label"], tfds.features.ClassLabel):
+    image, label = (dict(builder.info.features).get(key) for key in _keys(builder))
+    if not isinstance(image, tfds.features.Image) or not isinstance(label, tfds.features.ClassLabel):
         raise ValueError(f"The TFDS dataset {name!r} does not have an image and a class label for each example.")
     if not builder.is_prepared():
         try:
             builder.download_and_prepare()
         except (tfds.download.DownloadError, OSError, AssertionError) as error:  # TFDS asserts on manual downloads.
             raise OSError(f"TFDS could not download {name!r} into {builder.data_dir_root}: {error}") from None
-    height, width, channels = builder.info.features["image"].shape
-    splits = [split for split in ("train", "validation", "test", "extra") if split in builder.info.splits]
-    if builder.name == "imagenet2012" and "test" in splits:
-        splits.remove("test")  # It has no labels.
-    readers = {split: partial(_read, builder, split) for split in splits}
-    size = (height, width) if height and width else None
-    return Dataset(name, list(builder.info.features["label"].names), readers, size, channels or 3)
+
+    splits = [str(split) for split in builder.info.splits if _has_labels(builder, split)]
+    if not splits:
+        raise ValueError(f"No split of the TFDS dataset {name!r} has labels.")
+    readers = {_usual_name(split, splits): partial(_read, builder, split) for split in splits}
+    image, label = (builder.info.features[key] for key in _keys(builder))  # Label names exist only once prepared.
+    height, width, channels = image.shape
+    return Dataset(name, list(label.names), readers, (height, width) if height and width else None, channels or 3)
 
 
-def _read(builder: Any, split: str, frame: Frame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    import tensorflow as tf
+def _keys(builder: "DatasetBuilder") -> tuple[str, str]:
+    """The names of the image and of its label."""
+    declared = builder.info.supervised_keys
+    is_pair = declared and len(declared) == 2 and all(isinstance(key, str) for key in declared)
+    return tuple(declared) if is_pair else ("image", "label")
+
+
+def _usual_name(split: str, splits: list[str]) -> str:
+    usual = SPLIT_WORDS.get(split, split)
+    return split if usual in splits else usual
+
+
+def _examples(builder: "DatasetBuilder", split: str) -> tf.data.Dataset:
     import tensorflow_datasets as tfds
 
-    from keras_nin.data.autotuning import without_autotuning
-
+    image, label = _keys(builder)
     examples = builder.as_dataset(split=split, read_config=tfds.ReadConfig(try_autocache=False))
-    pairs = examples.map(lambda example: (example["image"], example["label"]))
-    if not frame.size or builder.info.features["image"].shape != (*frame.size, frame.channels):
+    return examples.map(lambda example: (example[image], example[label]))
+
+
+def _has_labels(builder: "DatasetBuilder", split: str) -> bool:
+    """TFDS gives -1 for a label that is withheld."""
+    return any(label >= 0 for _, label in without_autotuning(_examples(builder, split).take(1)))
+
+
+def _read(builder: "DatasetBuilder", split: str, frame: Frame) -> Iterator[Batch]:
+    pairs = _examples(builder, split)
+    if not frame.size or builder.info.features[_keys(builder)[0]].shape != frame.shape:
         fitted = partial(fit_array, frame=frame)
         pairs = pairs.map(lambda x, y: (tf.numpy_function(fitted, [x], tf.uint8), y), tf.data.AUTOTUNE)
-    for images, labels in without_autotuning(pairs.batch(250).prefetch(1)).as_numpy_iterator():
+    for images, labels in without_autotuning(pairs.batch(200).prefetch(1)).as_numpy_iterator():
         if labels.min() < 0:
-            raise ValueError(f"The {split!r} split of {builder.name} has no labels.")
+            raise ValueError(f"Some examples in the {split!r} split of {builder.name} have no label.")
         yield images, labels

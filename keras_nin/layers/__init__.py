@@ -11,6 +11,7 @@ from keras_nin.layers.locally_connected import LocallyConnected2D
 from keras_nin.layers.lrn import LRN
 from keras_nin.layers.maxout import Maxout
 from keras_nin.layers.mlpconv import MLPConv
+from keras_nin.layers.patch_tokens import PatchTokens
 from keras_nin.layers.pixels import Pixels
 from keras_nin.layers.stochastic_depth import StochasticDepth
 
@@ -26,6 +27,7 @@ __all__ = [
     "LocallyConnected2D",
     "MLPConv",
     "Maxout",
+    "PatchTokens",
     "Pixels",
     "StochasticDepth",
 ]

@@ -1,12 +1,14 @@
 """What all of this package's layers share."""
 
 import inspect
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import keras
 from keras import ops
 
-from keras_nin.common import Tensor
+from keras_nin.layers.types import Activation, Initializer, Tensor
+from keras_nin_lite.files import Json
 
 
 class Layer(keras.layers.Layer):
@@ -16,16 +18,16 @@ class Layer(keras.layers.Layer):
         super().__init_subclass__(**kwargs)
         keras.saving.register_keras_serializable(package="keras_nin")(cls)
 
-    def inherited(self) -> dict[str, Any]:
+    def inherited(self) -> Json:
         """Keywords for a sublayer. Keras passes on neither, so a frozen layer would thaw when it was loaded."""
         return {"dtype": self.dtype_policy.name, "trainable": self.trainable}
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Json:
         own = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in _arguments(type(self))}
         return {"name": self.name, **self.inherited(), **own}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Any:
+    def from_config(cls, config: Json) -> Self:
         return cls(**keras.saving.deserialize_keras_object(config))
 
 
@@ -51,13 +53,13 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return ops.cast(ops.add(ops.cast(x, "float32"), ops.cast(bias, "float32")), dtype)
 
 
-def fresh_initializer(identifier: Any) -> keras.Initializer:
+def fresh_initializer(identifier: Initializer) -> keras.Initializer:
     """An unseeded initialiser repeats its values when it is called twice, so each weight needs its own copy."""
     initializer = keras.initializers.get(identifier)
     return initializer.clone() if isinstance(initializer, keras.Initializer) else initializer
 
 
-def fresh_activation(identifier: Any, inherited: dict[str, Any]) -> Any:
+def fresh_activation(identifier: Activation, inherited: Json) -> Callable[[Tensor], Tensor]:
     """An activation that is a layer, such as PReLU, has weights, so each user of it needs its own copy."""
     activation = keras.activations.get(identifier)
     if not isinstance(activation, keras.Layer):

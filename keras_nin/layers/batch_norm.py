@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Layer
 from keras_nin.layers.maxout import piece_major
+from keras_nin.layers.types import Shape, Tensor
 
 
 class BatchNorm(Layer):
@@ -20,6 +20,10 @@ class BatchNorm(Layer):
         scale: learn a scale as well as an offset.
         momentum: the share of the running statistics that each step keeps.
         epsilon: added to the variance.
+
+    Example:
+        >>> BatchNorm()(np.ones((2, 4, 4, 8)), training=True).shape
+        TensorShape([2, 4, 4, 8])
     """
 
     def __init__(self, scale: bool = True, momentum: float = 0.8, epsilon: float = 1e-4, **kwargs: Any) -> None:
@@ -31,7 +35,7 @@ class BatchNorm(Layer):
     def build(self, input_shape: Shape) -> None:
         like = {"shape": input_shape[-1:], "autocast": False}
         running = {**like, "trainable": False, "aggregation": "mean"}
-        self.gamma: Any = self.add_weight(name="gamma", initializer="ones", **like) if self.scale else None
+        self.gamma: keras.Variable = self.add_weight(name="gamma", initializer="ones", **like) if self.scale else None
         self.beta = self.add_weight(name="beta", initializer="zeros", **like)
         self.moving_mean = self.add_weight(name="moving_mean", initializer="zeros", **running)
         self.moving_variance = self.add_weight(name="moving_variance", initializer="ones", **running)

@@ -4,12 +4,17 @@ from typing import Any
 
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Layer
+from keras_nin.layers.types import Shape, Tensor
+from keras_nin_lite.checks import check_count
 
 
 class CeilMaxPooling2D(Layer):
     """Max pooling whose last window may overhang the edge. Neither Keras padding takes 33 to 16 with a 4/2 pool.
+
+    Args:
+        pool_size: the window's side.
+        strides: the step between windows.
 
     Example:
         >>> CeilMaxPooling2D(4, 2)(np.ones((1, 33, 33, 8))).shape

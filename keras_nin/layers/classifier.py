@@ -6,14 +6,25 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Layer
+from keras_nin.layers.types import Activation, Shape, Tensor
+from keras_nin_lite.checks import check_count, checked_names
 
 
 class Classifier(Layer):
-    """Turns features into float32 class scores, and keeps the class names in its config so that they are saved."""
+    """Turns features into float32 class scores, and keeps the class names in its config so that they are saved.
 
-    def __init__(self, classes: int, class_names: Sequence[str] | None, activation: Any, **kwargs: Any) -> None:
+    Args:
+        classes: the number of classes.
+        class_names: their names, or `None`.
+        activation: applied to the logits, which a subclass makes.
+
+    Example:
+        >>> isinstance(keras_nin.NIN().layers[-1], Classifier)
+        True
+    """
+
+    def __init__(self, classes: int, class_names: Sequence[str] | None, activation: Activation, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         check_count("classes", classes)
         self.classes = int(classes)
@@ -31,10 +42,3 @@ class Classifier(Layer):
 
     def compute_output_spec(self, inputs: Tensor, training: bool | None = False) -> keras.KerasTensor:
         return keras.KerasTensor(self.compute_output_shape(inputs.shape), "float32")
-
-
-def checked_names(class_names: Sequence[str], classes: int) -> list[str]:
-    names = [str(name) for name in class_names]
-    if isinstance(class_names, str) or len(names) != classes:
-        raise ValueError(f"`class_names` must be a list of {classes} names, one a class. Received: {class_names!r}")
-    return names

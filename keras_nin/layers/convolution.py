@@ -1,6 +1,7 @@
 """One convolution of an mlpconv, with everything that folds into it."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Layer, add_bias, fresh_activation, fresh_initializer
 from keras_nin.layers.batch_norm import BatchNorm
 from keras_nin.layers.maxout import piece_major
+from keras_nin.layers.types import Activation, Constraint, Initializer, Regularizer, Shape, Tensor
 
 
 class Convolution(Layer):
@@ -25,13 +26,13 @@ class Convolution(Layer):
         padding: str = "same",
         groups: int = 1,
         pool_size: int = 1,
-        activation: Any = None,
+        activation: Activation = None,
         batch_norm: bool | str = False,
         whiten: bool = False,
-        kernel_initializer: Any = "he_normal",
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        kernel_constraint: Any = None,
+        kernel_initializer: Initializer = "he_normal",
+        bias_initializer: Initializer = "zeros",
+        kernel_regularizer: Regularizer = None,
+        kernel_constraint: Constraint = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -47,7 +48,7 @@ class Convolution(Layer):
         self.bias_initializer = bias_initializer
         self.kernel_regularizer = kernel_regularizer
         self.kernel_constraint = kernel_constraint
-        # The trainer may put in a faster way to the same result.
+        # `graph.fourier` puts a faster way to the same result into copies of its own.
         self.method: Callable[[Tensor, Tensor], Tensor] = functools.partial(
             ops.conv, strides=strides, padding=padding, data_format="channels_last"
         )
@@ -67,7 +68,7 @@ class Convolution(Layer):
             autocast=False,
             aggregation="only_first_replica",  # Lets a constraint assign from inside a replica.
         )
-        self.bias: Any = None
+        self.bias: keras.Variable = None
         if self.batch_norm != "offset":
             initializer = fresh_initializer(self.bias_initializer)
             self.bias = self.add_weight(name="bias", shape=(self.filters,), initializer=initializer)
@@ -76,10 +77,8 @@ class Convolution(Layer):
             self.whitening = self.add_weight(
                 name="whitening", shape=(patch, patch), initializer="identity", trainable=False, autocast=False
             )
-        self.source_shape = input_shape
-        self.map_shape = self._convolved_shape(input_shape)
         if self.norm:
-            self.norm.build(self.map_shape)
+            self.norm.build(self._convolved_shape(input_shape))
         if isinstance(self.activation, keras.Layer):
             self.activation.build((None, 1, 1, self.filters))  # One learnt slope a channel, whatever the map size.
 
@@ -123,6 +122,9 @@ class Convolution(Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, *sides, filters = self._convolved_shape(input_shape)
         return (batch, *(side and -(-side // self.pool_size) for side in sides), filters)
+
+    def macs(self, input_shape: Shape) -> int:
+        return math.prod(self.kernel.shape) * math.prod(self._convolved_shape(input_shape)[1:3])
 
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
         """The kernel and bias of the plain convolution that equals this one at inference."""

@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.classifier import Classifier
 from keras_nin.layers.drop_connect import DropConnect
+from keras_nin.layers.types import Activation, Constraint, Initializer, Regularizer, Shape, Tensor
 
 
 class DenseClassifier(Classifier):
-    """A dense softmax layer that carries its class names. `drop_connect` is the share of weights that training drops.
+    """A dense softmax layer that carries its class names.
+
+    Args:
+        classes: the number of classes.
+        class_names: their names, which are saved with the model.
+        activation: `None` gives logits.
+        drop_connect: the share of the weights that training drops.
+        kernel_initializer, kernel_regularizer, kernel_constraint: as in `Dense`.
 
     Example:
         >>> DenseClassifier(2, class_names=["cat", "dog"])(np.ones((1, 64))).shape
@@ -20,11 +27,11 @@ class DenseClassifier(Classifier):
         self,
         classes: int,
         class_names: Sequence[str] | None = None,
-        activation: Any = "softmax",
+        activation: Activation = "softmax",
         drop_connect: float = 0.0,
-        kernel_initializer: Any = "glorot_uniform",
-        kernel_regularizer: Any = None,
-        kernel_constraint: Any = None,
+        kernel_initializer: Initializer = "glorot_uniform",
+        kernel_regularizer: Regularizer = None,
+        kernel_constraint: Constraint = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(classes, class_names, activation, **kwargs)

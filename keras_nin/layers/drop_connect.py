@@ -5,15 +5,21 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count, check_rate
 from keras_nin.layers.base import Layer, add_bias, fresh_activation, fresh_initializer
+from keras_nin.layers.types import Activation, Constraint, Initializer, Regularizer, Shape, Tensor
+from keras_nin_lite.checks import check_count, check_rate
 
 
 class DropConnect(Layer):
     """A dense layer that drops a share `rate` of its weights in training.
 
     The paper draws a mask for each example; this draws one for each batch, so it costs no more than `Dense`.
-    At `rate=0` it is `Dense`, whose other arguments it shares.
+    At `rate=0` it is `Dense`.
+
+    Args:
+        units, activation, kernel_initializer, bias_initializer, kernel_regularizer, kernel_constraint: as in `Dense`.
+        rate: the share of the weights to drop.
+        seed: for the masks.
 
     Example:
         >>> DropConnect(10, rate=0.5)(np.ones((2, 64)), training=True).shape
@@ -24,11 +30,11 @@ class DropConnect(Layer):
         self,
         units: int,
         rate: float = 0.5,
-        activation: Any = None,
-        kernel_initializer: Any = "glorot_uniform",
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        kernel_constraint: Any = None,
+        activation: Activation = None,
+        kernel_initializer: Initializer = "glorot_uniform",
+        bias_initializer: Initializer = "zeros",
+        kernel_regularizer: Regularizer = None,
+        kernel_constraint: Constraint = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:

@@ -6,14 +6,18 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Layer
+from keras_nin.layers.types import Shape, Tensor
 
 
 class FractionalMaxPooling2D(Layer):
     """Shrinks maps by a `ratio` between 1 and 2, with overlapping 2x2 windows at pseudo-random steps of 1 or 2.
 
     Training draws new steps for each batch. Inference uses fixed, evenly spread ones. The input size is fixed.
+
+    Args:
+        ratio: the input's side over the output's.
+        seed: for the steps in training.
 
     Example:
         >>> FractionalMaxPooling2D(1.5)(np.ones((1, 12, 12, 8))).shape

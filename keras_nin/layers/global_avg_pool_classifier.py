@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.classifier import Classifier
 from keras_nin.layers.mlpconv import MLPConv
+from keras_nin.layers.types import Activation, Initializer, Regularizer, Shape, Tensor
 
 
 class GlobalAvgPoolClassifier(Classifier):
@@ -33,13 +33,13 @@ class GlobalAvgPoolClassifier(Classifier):
         self,
         classes: int,
         class_names: Sequence[str] | None = None,
-        activation: Any = "softmax",
-        map_activation: Any = None,
+        activation: Activation = "softmax",
+        map_activation: Activation = None,
         project: bool = True,
         pieces: int = 1,
         batch_norm: bool = False,
-        kernel_initializer: Any = "glorot_uniform",
-        kernel_regularizer: Any = None,
+        kernel_initializer: Initializer = "glorot_uniform",
+        kernel_regularizer: Regularizer = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(classes, class_names, activation, **kwargs)

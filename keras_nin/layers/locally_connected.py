@@ -6,14 +6,18 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_choice, check_count
 from keras_nin.layers.base import Layer, fresh_activation, fresh_initializer
+from keras_nin.layers.types import Activation, Initializer, Regularizer, Shape, Tensor
+from keras_nin_lite.checks import check_choice, check_count
 
 
 class LocallyConnected2D(Layer):
-    """A convolution with its own kernel and bias at every position. The arguments are those of `Conv2D`.
+    """A convolution with its own kernel and bias at every position.
 
     The kernel is shaped (positions, kernel_size * kernel_size * channels, filters), so the input size is fixed.
+
+    Args:
+        filters, kernel_size, strides, padding, activation, kernel_initializer, kernel_regularizer: as in `Conv2D`.
 
     Example:
         >>> LocallyConnected2D(16, 3, padding="same")(np.ones((1, 4, 4, 64))).shape
@@ -26,9 +30,9 @@ class LocallyConnected2D(Layer):
         kernel_size: int,
         strides: int = 1,
         padding: str = "valid",
-        activation: Any = None,
-        kernel_initializer: Any = "glorot_uniform",
-        kernel_regularizer: Any = None,
+        activation: Activation = None,
+        kernel_initializer: Initializer = "glorot_uniform",
+        kernel_regularizer: Regularizer = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

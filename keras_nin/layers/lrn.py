@@ -1,19 +1,21 @@
 """Local response normalisation (Krizhevsky, Sutskever and Hinton 2012, section 3.3)."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_choice, check_count
 from keras_nin.layers.base import Layer
+from keras_nin.layers.types import Shape, Tensor
+from keras_nin_lite.checks import check_choice, check_count
 
 
 class LRN(Layer):
     """Divides each channel by `(k + c * the sum of squares over n neighbouring channels) ** beta`.
 
-    The defaults are the paper's. `convention="paper"` takes `c = alpha`; `"caffe"` takes `c = alpha / n`, as PyTorch
-    does too.
+    Args:
+        n, k, alpha, beta: the defaults are the paper's.
+        convention: `"paper"` takes `c = alpha`. `"caffe"` takes `c = alpha / n`, as PyTorch does too.
 
     Example:
         >>> LRN(k=1.0, convention="caffe")(np.ones((1, 4, 4, 96))).shape
@@ -26,7 +28,7 @@ class LRN(Layer):
         k: float = 2.0,
         alpha: float = 1e-4,
         beta: float = 0.75,
-        convention: str = "paper",
+        convention: Literal["paper", "caffe"] = "paper",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

@@ -6,8 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Layer
+from keras_nin.layers.types import Shape, Tensor
+from keras_nin_lite.checks import check_count
 
 
 def piece_major(values: Tensor, pieces: int) -> Tensor:
@@ -29,6 +30,9 @@ def max_over_pieces(maps: Tensor, pieces: int) -> Tensor:
 
 class Maxout(Layer):
     """Keeps the largest of every `pieces` adjacent channels, of dense or convolutional features.
+
+    Args:
+        pieces: how many channels make one unit.
 
     Example:
         >>> Maxout(pieces=5)(keras.layers.Dense(240 * 5)(np.ones((1, 784)))).shape

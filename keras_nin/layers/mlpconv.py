@@ -5,11 +5,12 @@ from typing import Any
 
 import keras
 
-from keras_nin.common import Shape, Tensor, check_choice, check_count
 from keras_nin.layers.base import Layer
 from keras_nin.layers.convolution import Convolution
 from keras_nin.layers.maxout import max_over_pieces
 from keras_nin.layers.stochastic_depth import StochasticDepth
+from keras_nin.layers.types import Activation, Constraint, Initializer, Regularizer, Shape, Tensor
+from keras_nin_lite.checks import check_choice, check_count
 
 
 class MLPConv(Layer):
@@ -27,6 +28,7 @@ class MLPConv(Layer):
             scale and needs no bias. `keras_nin.fold` removes both.
         whiten: multiply the spatial kernel by a fixed whitening matrix, which the trainer fits.
         kernel_initializer, bias_initializer, kernel_regularizer, kernel_constraint: as in `Conv2D`.
+        last_activation: `False` leaves the last convolution linear, for a sum that is activated afterwards.
 
     Example:
         >>> MLPConv([192, 160, 96], kernel_size=5)(np.zeros((1, 32, 32, 3))).shape
@@ -40,17 +42,18 @@ class MLPConv(Layer):
         strides: int = 1,
         padding: str = "same",
         groups: int = 1,
-        activation: Any = "relu",
+        activation: Activation = "relu",
         pieces: int | Sequence[int] = 1,
         pool_size: int = 1,
         residual: bool = False,
         stochastic_depth: float = 0.0,
         batch_norm: bool | str = False,
         whiten: bool = False,
-        kernel_initializer: Any = "he_normal",
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        kernel_constraint: Any = None,
+        kernel_initializer: Initializer = "he_normal",
+        bias_initializer: Initializer = "zeros",
+        kernel_regularizer: Regularizer = None,
+        kernel_constraint: Constraint = None,
+        last_activation: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -74,6 +77,7 @@ class MLPConv(Layer):
         self.stochastic_depth = stochastic_depth
         self.batch_norm = batch_norm
         self.whiten = whiten
+        self.last_activation = last_activation
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
@@ -87,7 +91,7 @@ class MLPConv(Layer):
             Convolution(
                 width * count,
                 **(spatial if index == 0 else {}),
-                activation=activation if count == 1 else None,
+                activation=activation if count == 1 and (last_activation or index < len(self.filters) - 1) else None,
                 batch_norm=batch_norm,
                 kernel_initializer=self.kernel_initializer,
                 bias_initializer=self.bias_initializer,
@@ -119,6 +123,12 @@ class MLPConv(Layer):
         if self.branch_drop:
             x = self.branch_drop(x, training=training)
         return x + inputs if self.residual else x
+
+    def macs(self, input_shape: Shape) -> int:
+        """The multiply-adds for one image."""
+        spatial, *pointwise = self.convolutions
+        pooled = spatial.compute_output_shape(input_shape)
+        return spatial.macs(input_shape) + sum(convolution.macs(pooled) for convolution in pointwise)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*self.convolutions[0].compute_output_shape(input_shape)[:-1], self.filters[-1])

@@ -5,8 +5,9 @@ from typing import Any
 
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Float32Layer
+from keras_nin.layers.types import Shape, Tensor
+from keras_nin_lite.files import Json
 
 
 class Pixels(Float32Layer):
@@ -17,6 +18,10 @@ class Pixels(Float32Layer):
         size: the height and width that picture files are brought to where the input size is free.
         crop: if set, pictures are cut to this share of their central square. Otherwise they are scaled whole.
         blueprint: JSON of the family, variant and options, from which a constructor can build the network again.
+
+    Example:
+        >>> Pixels(3, (8, 8))(np.zeros((1, 8, 8, 1))).shape
+        TensorShape([1, 8, 8, 3])
     """
 
     def __init__(
@@ -29,7 +34,7 @@ class Pixels(Float32Layer):
         self.blueprint = blueprint
 
     @property
-    def built_from(self) -> dict[str, Any]:
+    def built_from(self) -> Json:
         return dict(json.loads(self.blueprint))
 
     def call(self, inputs: Tensor) -> Tensor:

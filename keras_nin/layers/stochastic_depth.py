@@ -5,12 +5,17 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_rate
 from keras_nin.layers.base import Layer
+from keras_nin.layers.types import Shape, Tensor
+from keras_nin_lite.checks import check_rate
 
 
 class StochasticDepth(Layer):
     """In training, zeroes a whole residual branch for a share `rate` of the images and scales up the rest.
+
+    Args:
+        rate: the chance that an image's branch is dropped.
+        seed: for that draw.
 
     Example:
         >>> x = keras.Input((8, 8, 16))

@@ -2,7 +2,7 @@
 
 import keras
 
-from keras_nin.data.dataset import Split
+from keras_nin_lite.data.dataset import Split
 
 
 def adapt_preprocessing(model: keras.Model, train: Split) -> None:

@@ -2,47 +2,71 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import keras
 import numpy as np
 
 from keras_nin import layers
-from keras_nin.common import PathLike
 from keras_nin.data.sources import DataLike, load_dataset
+from keras_nin.graph.cards import frame_of
+from keras_nin.graph.inspection import convolutions
 from keras_nin.models.adaptation import adapt_preprocessing
-from keras_nin.models.alexnet import AlexNet
-from keras_nin.models.family import Options
-from keras_nin.models.inspection import convolutions, frame_of
-from keras_nin.models.nin import NIN
-from keras_nin.zoo.caffe import read_caffemodel
+from keras_nin.models.building import build
+from keras_nin.models.caffe_file import read_caffemodel
+from keras_nin.models.family import Family
+from keras_nin.models.options import Lrn
+from keras_nin_lite.files import Json, PathLike
 
 
-def import_caffe(path: PathLike, data: DataLike = "cifar10", class_names: Sequence[str] | None = None) -> keras.Model:
-    """Make a model of raw RGB pixels from the authors' CIFAR-10 or ImageNet NIN, or from BVLC's AlexNet.
+@dataclass(frozen=True)
+class CaffeNetwork:
+    """A file's weights, and which of our networks they are for."""
 
-    The network is known by its weights' shapes. The CIFAR-10 file does not hold its ZCA matrix, so that is fitted
-    again to the training split of `data`, which also names the classes. The ImageNet networks do not use `data`.
+    path: PathLike
+    blobs: list[tuple[np.ndarray, np.ndarray]]
+    family: str
+    variant: str
+    options: Json
 
-    Example:
-        >>> keras_nin.import_caffe("cifar10_nin.caffemodel").save("authors.keras")  # doctest: +SKIP
-    """
-    blobs = read_caffemodel(path)
-    shape = (len(blobs), blobs[0][0].shape) if blobs else None
-    common: Options = {"weights": None, "classes": len(blobs[-1][1]) if blobs else 0, "class_names": class_names}
-    if shape == (9, (192, 3, 5, 5)):
-        dataset = load_dataset(data)
-        common["class_names"] = class_names or dataset.class_names
-        model = NIN(**common, pool_types=("max", "avg"), last_relu=True, preprocessing="gcn_zca")
-        adapt_preprocessing(model, dataset.split("train", frame_of(model)))
-    elif shape == (12, (96, 3, 11, 11)):
-        model = NIN(**common, variant="imagenet", last_relu=True, preprocessing="imagenet_mean", crop=224 / 256)
-    elif shape == (8, (96, 3, 11, 11)):
-        groups = 96 // blobs[1][0].shape[1]
-        model = AlexNet(**common, groups=groups, lrn="caffe", preprocessing="imagenet_mean", crop=227 / 256)
-    else:
+    @classmethod
+    def read(cls, path: PathLike) -> "CaffeNetwork":
+        blobs, types = read_caffemodel(path)
+        shape = (len(blobs), blobs[0][0].shape) if blobs else None
+        options: Json
+        if shape == (9, (192, 3, 5, 5)):
+            options = {"pool_types": ("max", "avg"), "last_relu": True, "preprocessing": "gcn_zca"}
+            return cls(path, blobs, "nin", "cifar10", options)
+        if shape == (12, (96, 3, 11, 11)):
+            options = {"last_relu": True, "preprocessing": "imagenet_mean", "crop": 224 / 256}
+            return cls(path, blobs, "nin", "imagenet", options)
+        if shape == (8, (96, 3, 11, 11)):
+            groups = 96 // blobs[1][0].shape[1]
+            options = {"groups": groups, "lrn": _lrn(types), "preprocessing": "imagenet_mean", "crop": 227 / 256}
+            return cls(path, blobs, "alexnet", "imagenet", options)
         raise ValueError(f"{path} is not the NIN authors' CIFAR-10 or ImageNet network, nor AlexNet.")
-    _assign(model, blobs, bgr=shape[0] != 9, path=path)
-    return model
+
+    def to_keras(
+        self, family: Family, data: DataLike = "cifar10", class_names: Sequence[str] | None = None
+    ) -> keras.Model:
+        if family.name != self.family:
+            raise ValueError(f"{self.path} is not a {family.title}. Open it with `keras_nin.import_caffe`.")
+        dataset = load_dataset(data) if self.variant == "cifar10" else None
+        names = class_names or (dataset.class_names if dataset else None)
+        classes = len(self.blobs[-1][1])
+        model = build(family, variant=self.variant, options=self.options, classes=classes, class_names=names)
+        if dataset:
+            adapt_preprocessing(model, dataset.split("train", frame_of(model)))
+        _assign(model, self.blobs, bgr=self.variant == "imagenet", path=self.path)
+        return model
+
+
+def _lrn(types: list[str]) -> Lrn:
+    """CaffeNet has AlexNet's shapes, but pools before it normalises."""
+    order = [kind for kind in types if kind in ("LRN", "Pooling")]
+    if order[:1] != ["Pooling"]:
+        return "caffe"
+    return "caffenet" if "LRN" in order else False
 
 
 def _assign(model: keras.Model, blobs: list[tuple[np.ndarray, np.ndarray]], bgr: bool, path: PathLike) -> None:

@@ -1,14 +1,17 @@
 """Maxout networks (Goodfellow et al. 2013), from the pylearn2 files."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import keras
 
 from keras_nin import layers
-from keras_nin.common import Tensor
+from keras_nin.layers.types import Activation, Initializer, Tensor
 from keras_nin.models import family
-from keras_nin.models.constructor import constructor
-from keras_nin.models.family import Family, Options, Variant
+from keras_nin.models.family import ClassLayer, Family, Variant
+from keras_nin.models.options import BatchNorm, Options, Pooling, Preprocessing
+from keras_nin.models.weights import build_with
+from keras_nin_lite.files import Json, PathLike
 
 
 class Conv(NamedTuple):
@@ -45,26 +48,26 @@ OPTIONS = {
 }
 
 
-def _limit(norm: float, options: Options, axis: int | list[int] = 0) -> Options:
-    return {"kernel_constraint": keras.constraints.MaxNorm(norm, axis) if options["max_norm"] else None}
+def _limit(norm: float, options: Options, axis: int | list[int] = 0) -> Json:
+    return {"kernel_constraint": keras.constraints.MaxNorm(norm, axis) if options.max_norm else None}
 
 
 def _dropout(x: Tensor, number: int, options: Options) -> Tensor:
-    return family.dropout(x, options["input_dropout" if number == 1 else "dropout"], f"dropout{number}")
+    return family.dropout(x, options.input_dropout if number == 1 else options.dropout, f"dropout{number}")
 
 
 def body(x: Tensor, variant: Variant, options: Options) -> Tensor:
-    for number, (conv, kernel_size) in enumerate(zip(variant.blocks, options["kernel_sizes"], strict=False), 1):
+    for number, (conv, kernel_size) in enumerate(zip(variant.blocks, options.kernel_sizes, strict=False), 1):
         x = _dropout(x, number, options)
         if conv.pad:
             x = keras.layers.ZeroPadding2D(conv.pad, data_format="channels_last", name=f"pad{number}")(x)
-        unit = {"pieces": conv.pieces, "padding": "valid", **_limit(conv.max_norm, options, [0, 1, 2])}
+        unit: Json = {"pieces": conv.pieces, "padding": "valid", **_limit(conv.max_norm, options, [0, 1, 2])}
         x = family.mlpconv([conv.units], kernel_size, options, f"conv{number}", **unit)(x)
         x = layers.CeilMaxPooling2D(conv.pool, 2, name=f"pool{number}")(x)
     return x
 
 
-def top(x: Tensor, variant: Variant, options: Options, **classifier: Any) -> Tensor:
+def top(x: Tensor, variant: Variant, options: Options, classifier: ClassLayer) -> Tensor:
     x = family.flatten(x)
     kernel = family.kernel_options(options)
     for number, dense in enumerate(variant.blocks, 1):
@@ -79,16 +82,89 @@ def top(x: Tensor, variant: Variant, options: Options, **classifier: Any) -> Ten
 
 
 FAMILY = Family("maxoutnet", "MaxoutNet", VARIANTS, OPTIONS, body, top, lambda options: False)
-MaxoutNet = constructor(
-    FAMILY,
-    None,
-    """The Maxout paper's networks, with their max-norm constraints.
 
-    Variants: `mnist`, `mnist_dense`, `cifar10`, `svhn`. Options: `kernel_sizes`, `dropout`, `input_dropout`,
-    `max_norm`. The one checkpoint is `mnist`.
+
+def MaxoutNet(
+    include_top: bool = True,
+    weights: PathLike | None = "mnist",
+    input_tensor: keras.KerasTensor | None = None,
+    input_shape: Sequence[int | None] | None = None,
+    pooling: Pooling | None = None,
+    classes: int | None = None,
+    classifier_activation: Activation = "softmax",
+    name: str | None = None,
+    *,
+    variant: Literal["mnist", "mnist_dense", "cifar10", "svhn"] | None = None,
+    class_names: Sequence[str] | None = None,
+    kernel_sizes: int | Sequence[int] | None = None,
+    dropout: float | None = None,
+    input_dropout: float | None = None,
+    max_norm: bool | None = None,
+    width: float | None = None,
+    batch_norm: BatchNorm | None = None,
+    weight_decay: float | None = None,
+    kernel_initializer: Initializer | None = None,
+    preprocessing: Preprocessing | None = None,
+    crop: float | None = None,
+    centre_ink: bool | None = None,
+) -> keras.Model:
+    """The Maxout paper's networks.
+
+    An argument left at `None` is that of the weights, or else of the variant. `docs/models.md` lists the values.
+
+    Args:
+        include_top: `False` cuts the network before its dense layers.
+        weights: `"mnist"`, a `.keras` or `.weights.h5` file, or `None`.
+        input_tensor: a Keras tensor to build on.
+        input_shape: (height, width, channels). With the top, the size must be fixed.
+        pooling: pools the features of `include_top=False`.
+        classes: their number, where the weights do not fix it.
+        classifier_activation: `None` gives logits.
+        name: the model's name.
+        variant: which dataset's network.
+        class_names: saved with the model.
+        kernel_sizes: one for each block, or one for all.
+        dropout: the rate on every later layer's input.
+        input_dropout: the rate on the image.
+        max_norm: the paper's limits on the length of each filter.
+        width: multiplies every layer's width.
+        batch_norm: `True`, or `"offset"`, which learns no scale.
+        weight_decay: an L2 regulariser for your own `fit`. The trainer uses its recipe's decay instead.
+        kernel_initializer: anything that Keras accepts.
+        preprocessing: what stands between the pixels and the first convolution.
+        crop: cut picture files to this share of their central square.
+        centre_ink: cut picture files to the written character in them.
+
+    Returns:
+        A functional model of raw 0-255 pixels.
 
     Example:
-        >>> keras_nin.MaxoutNet(weights=None, variant="mnist").count_params()
+        >>> keras_nin.MaxoutNet().count_params()
         418714
-    """,
-)
+    """
+    return build_with(
+        weights,
+        FAMILY,
+        include_top=include_top,
+        input_tensor=input_tensor,
+        input_shape=input_shape,
+        pooling=pooling,
+        classes=classes,
+        classifier_activation=classifier_activation,
+        name=name,
+        variant=variant,
+        class_names=class_names,
+        options={
+            "kernel_sizes": kernel_sizes,
+            "dropout": dropout,
+            "input_dropout": input_dropout,
+            "max_norm": max_norm,
+            "width": width,
+            "batch_norm": batch_norm,
+            "weight_decay": weight_decay,
+            "kernel_initializer": kernel_initializer,
+            "preprocessing": preprocessing,
+            "crop": crop,
+            "centre_ink": centre_ink,
+        },
+    )

@@ -5,16 +5,20 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Float32Layer
+from keras_nin.layers.types import Shape, Tensor
 from keras_nin.preprocessing.batching import as_batch
-from keras_nin.preprocessing.moments import image_batches, principal_components
+from keras_nin.preprocessing.moments import ImageData, image_batches, principal_components
 
 
 class PCAColorJitter(Float32Layer):
     """In training, adds to each 0-255 image its colours' principal components times eigenvalue times N(0, stddev^2).
 
     The eigenvalues are those of pixels scaled to 0-1. Call `adapt` first. In `tf.data`, pass `training=True`.
+
+    Args:
+        stddev: of the draws. The default is the paper's.
+        seed: for the draws.
 
     Example:
         >>> images = np.random.rand(10, 8, 8, 3) * 255
@@ -33,7 +37,7 @@ class PCAColorJitter(Float32Layer):
     def build(self, input_shape: Shape) -> None:
         self.components = self.add_weight((input_shape[-1],) * 2, "zeros", trainable=False, name="components")
 
-    def adapt(self, data: Any) -> None:
+    def adapt(self, data: ImageData) -> None:
         """Fit to an array, or in one pass to any iterable of batches such as a `tf.data.Dataset`."""
         _, variances, vectors = principal_components(x.reshape(-1, x.shape[-1]) / 255 for x in image_batches(data))
         if not self.built:

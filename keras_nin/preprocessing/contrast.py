@@ -5,13 +5,17 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Float32Layer
+from keras_nin.layers.types import Shape, Tensor
 from keras_nin.preprocessing.batching import as_batch
+from keras_nin_lite.checks import check_count
 
 
 class GlobalContrastNormalization(Float32Layer):
     """Subtracts each image's mean and brings its L2 norm, not its standard deviation, to `scale`.
+
+    Args:
+        scale: each output image's L2 norm.
 
     Example:
         >>> round(float(np.linalg.norm(GlobalContrastNormalization()(np.random.rand(1, 8, 8, 3)))))

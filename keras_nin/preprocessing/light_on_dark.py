@@ -2,8 +2,8 @@
 
 from keras import ops
 
-from keras_nin.common import Shape, Tensor
 from keras_nin.layers.base import Float32Layer
+from keras_nin.layers.types import Shape, Tensor
 
 
 class LightOnDark(Float32Layer):

@@ -1,12 +1,16 @@
 """Principal components of a stream of batches."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
+from keras_nin.layers.types import Tensor
 
-def image_batches(data: Any) -> Iterator[np.ndarray]:
+ImageData: TypeAlias = Tensor  # An array, or any iterable of them.
+
+
+def image_batches(data: ImageData) -> Iterator[np.ndarray]:
     """Batches from an array, or from a dataset of images, of batches, or of pairs with labels."""
     if hasattr(data, "shape"):
         data = [data[start : start + 2000] for start in range(0, len(data), 2000)]

@@ -4,12 +4,17 @@ from typing import Any
 
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Float32Layer
+from keras_nin.layers.types import Shape, Tensor
+from keras_nin_lite.checks import check_count
+from keras_nin_lite.pictures.frame import ten_crop_corners
 
 
 class TenCrop(Float32Layer):
     """The four corner crops and the central one, then their mirror images, on a new axis before the height.
+
+    Args:
+        height, width: of each crop. The width defaults to the height.
 
     Example:
         >>> TenCrop(224)(np.zeros((2, 256, 256, 3))).shape
@@ -29,9 +34,7 @@ class TenCrop(Float32Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         rows, columns = ops.shape(inputs)[-3:-1]
-        down = rows - self.height
-        right = columns - self.width
-        corners = [(0, 0), (0, right), (down, 0), (down, right), (down // 2, right // 2)]
+        corners = ten_crop_corners(rows - self.height, columns - self.width)
         crops = ops.stack([inputs[..., y : y + self.height, x : x + self.width, :] for y, x in corners], axis=-4)
         return ops.concatenate([crops, ops.flip(crops, -2)], axis=-4)
 

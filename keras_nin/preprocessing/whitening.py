@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from keras_nin.common import Shape, Tensor, check_count
 from keras_nin.layers.base import Float32Layer
+from keras_nin.layers.types import Shape, Tensor
 from keras_nin.preprocessing.batching import as_batch
-from keras_nin.preprocessing.moments import image_batches, principal_components
+from keras_nin.preprocessing.moments import ImageData, image_batches, principal_components
+from keras_nin_lite.checks import check_count
 
 # The covariance of a 64x64 colour image takes 1.2 GB, and it grows with the fourth power of the side.
 MAX_VALUES = 64 * 64 * 3
@@ -18,8 +19,11 @@ MAX_VALUES = 64 * 64 * 3
 class PCAWhitening(Float32Layer):
     """Projects images on their principal components and scales each by `1 / sqrt(variance + epsilon)`.
 
-    The output is a vector. `components` keeps only the largest ones. Call `adapt` first: until then the matrix is
-    the identity.
+    The output is a vector. Call `adapt` first: until then the matrix is the identity.
+
+    Args:
+        epsilon: added to each variance.
+        components: keep only this many of the largest.
 
     Example:
         >>> images = np.random.rand(100, 4, 4, 3)
@@ -48,7 +52,7 @@ class PCAWhitening(Float32Layer):
         self.mean = self.add_weight((values,), "zeros", trainable=False, name="mean")
         self.matrix = self.add_weight((values, outputs), "identity", trainable=False, name="matrix")
 
-    def adapt(self, data: Any) -> None:
+    def adapt(self, data: ImageData) -> None:
         """Fit to an array, or in one pass to any iterable of batches such as a `tf.data.Dataset`."""
 
         def flat(images: np.ndarray) -> np.ndarray:
@@ -76,6 +80,9 @@ class PCAWhitening(Float32Layer):
 
 class ZCAWhitening(PCAWhitening):
     """`PCAWhitening` rotated back, so that the output is still an image. The papers apply it after GCN.
+
+    Args:
+        epsilon, components: as in `PCAWhitening`.
 
     Example:
         >>> images = GlobalContrastNormalization()(np.random.rand(100, 4, 4, 3))

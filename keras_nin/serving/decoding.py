@@ -1,31 +1,133 @@
 """`load_image` as TensorFlow operations, so that a server can take encoded pictures."""
 
+from collections.abc import Callable
+from functools import partial
+
 import tensorflow as tf
+from keras import ops
 
-from keras_nin.common import Tensor
-from keras_nin.data.images import Frame
+from keras_nin.layers.types import Tensor
+from keras_nin.serving.binary import Binary
+from keras_nin.serving.colour import Profile
+from keras_nin.serving.formats import FORMATS, Header, is_dark_16_bit
+from keras_nin.serving.orientation import orientation_of, upright
+from keras_nin_lite.pictures import ink
+from keras_nin_lite.pictures.decoding import MAX_PIXELS, MAX_SIDE, TOO_LARGE
+from keras_nin_lite.pictures.frame import Frame
+
+DAMAGED = "it is damaged"
+UNKNOWN = "it is empty, damaged, or none of JPEG, PNG, WebP, GIF and BMP"
+GREY_WEIGHTS = [0.299, 0.587, 0.114]
 
 
-def decode_picture(encoded: Tensor, frame: Frame) -> Tensor:
-    """One encoded picture as float32 pixels in the frame, over white where it is transparent."""
-    assert frame.size
-    pixels = tf.ensure_shape(tf.io.decode_image(encoded, expand_animations=False), (None, None, None))
-    pixels, channels = tf.cast(pixels, tf.float32), tf.shape(pixels)[-1]
+def decode_pictures(encoded: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
+    """A batch of float32 pictures in the frame, and for each the reason why it could not be read, or an empty text."""
+    count = tf.shape(encoded)[0]
 
-    def over_white() -> Tensor:
-        return 255 + (pixels[..., :-1] - 255) * (pixels[..., -1:] / 255)
+    @tf.autograph.experimental.do_not_convert
+    def attempt(index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return index, *_decode(Binary(encoded[index]), frame)
 
-    opaque = tf.cond(tf.equal(channels % 2, 0), over_white, lambda: pixels)
-    shape = tf.cast(tf.shape(opaque)[:2], tf.float32)
-    size = tf.constant(frame.size, tf.float32)
-    kept = size * frame.crop * tf.reduce_min(shape / size) if frame.crop else shape
-    # This is `tf.image.resize(antialias=True)`, with a crop that need not fall on whole pixels.
+    # A graph has no other way to go on after an operation fails than a dataset that drops the element.
+    decoded = tf.data.Dataset.range(tf.cast(count, tf.int64), output_type=tf.int32).map(attempt).ignore_errors()
+    # A spare last picture keeps the batch from being empty.
+    spare = tf.data.Dataset.from_tensors((count, tf.zeros(frame.shape), ""))
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    batch = decoded.concatenate(spare).batch(tf.cast(count + 1, tf.int64)).with_options(options)
+    indices, pictures, causes = batch.get_single_element()
+
+    pictures = tf.scatter_nd(indices[:, None], pictures, (count + 1, *frame.shape))[:-1]
+    causes = tf.tensor_scatter_nd_update(tf.fill([count + 1], DAMAGED), indices[:, None], causes)[:-1]
+    errors = tf.where(causes == "", "", "Cannot read the picture: " + causes)
+    return tf.ensure_shape(pictures, (None, *frame.shape)), errors
+
+
+def _decline(cause: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
+    return tf.zeros(frame.shape), tf.convert_to_tensor(cause)
+
+
+def _decode(data: Binary, frame: Frame) -> tuple[Tensor, Tensor]:
+    nothing = (tf.zeros((1, 1, 1), tf.uint8), tf.constant(""), tf.constant(""), tf.constant(""))
+
+    def read(reader: Callable[[Binary, int], Header]) -> tuple[Tensor, ...]:
+        header = reader(data, frame.decoded_side or MAX_SIDE)
+        too_large = (tf.maximum(header.height, header.width) > MAX_SIDE) | (header.height * header.width > MAX_PIXELS)
+        cause = tf.where(too_large, TOO_LARGE, tf.where(tf.minimum(header.height, header.width) < 1, DAMAGED, ""))
+        cause = tf.where(cause == "", header.declined, cause)
+        return tf.cond(
+            cause == "",
+            lambda: (cause, header.decode(), tf.identity(header.exif), tf.identity(header.xmp), header.profile()),
+            lambda: (cause, *nothing),
+        )
+
+    marks = [data.has(at, mark) for at, mark in FORMATS.values()]
+    branches = [*(partial(read, reader) for reader in FORMATS), lambda: (tf.constant(UNKNOWN), *nothing)]
+    cause, pixels, exif, xmp, icc = tf.switch_case(tf.argmax([*marks, True], output_type=tf.int32), branches)
+    pixels = tf.ensure_shape(pixels, (None, None, None))
+
+    profile = Profile(icc, is_grey=tf.shape(pixels)[-1] < 3)
+    cause = tf.where(profile.is_declined, "its colour profile is not of curves and a matrix. Send it as sRGB", cause)
+    is_dark = (cause == "") & is_dark_16_bit(data, pixels)
+    cause = tf.where(is_dark, "its 16-bit values are all dark, so it may have fewer bits. Send it in 8 bits", cause)
+
+    def finish() -> tuple[Tensor, Tensor]:
+        opaque = tf.cond(tf.shape(pixels)[-1] % 2 == 0, lambda: _over_white(pixels), lambda: pixels)
+        turned = upright(opaque, orientation_of(exif, xmp))
+        colour = _fit(tf.cond(profile.applies, lambda: _in_srgb(turned, profile, frame), lambda: turned), frame)
+        return tf.ensure_shape(tf.round(colour if frame.channels == 3 else _grey(colour)), frame.shape), cause
+
+    return tf.cond(cause == "", finish, lambda: _decline(cause, frame))
+
+
+def _over_white(pixels: Tensor) -> Tensor:
+    """In 16 bits, because floats would take gigabytes at full size."""
+    darkness = tf.cast(tf.bitwise.invert(pixels[..., :-1]), tf.uint16) * tf.cast(pixels[..., -1:], tf.uint16)
+    return tf.bitwise.invert(tf.cast(tf.truncatediv(darkness, 255), tf.uint8))
+
+
+def _in_srgb(pixels: Tensor, profile: Profile, frame: Frame) -> Tensor:
+    """At no more than a few times the frame's size, because this works in floats."""
+    shape = tf.cast(tf.shape(pixels)[:2], tf.float32)
+    shrink = tf.maximum(tf.sqrt(tf.reduce_prod(shape)) / (2 * (frame.decoded_side or MAX_SIDE)), 1)
+    height, width = tf.unstack(tf.cast(tf.math.ceil(shape / shrink), tf.int32))
+    return tf.cast(tf.round(profile.to_srgb(_scaled(pixels, 0 * shape, shape, (height, width)))), tf.uint8)
+
+
+def _grey(colour: Tensor) -> Tensor:
+    return tf.reduce_sum(colour * GREY_WEIGHTS, -1, keepdims=True)
+
+
+def _fit(pixels: Tensor, frame: Frame) -> Tensor:
+    """What `Frame.fit` does, but always in three channels."""
+    size = frame.shape[:2]
+    shape = tf.cast(tf.shape(pixels)[:2], tf.float32)
+    kept = size * (frame.crop * tf.reduce_min(shape / size)) if frame.crop else shape
+    central = partial(_scaled, pixels, (shape - kept) / 2, kept, size)
+    if not frame.centre_ink:
+        return central()
+    page = tf.round(_grey(_scaled(pixels, 0 * shape, shape, (ink.SIDE, ink.SIDE))))[..., 0]
+    found = ink.locate(ops, page, shape[0], shape[1])
+
+    def cut_out() -> Tensor:
+        side = tf.maximum(tf.round(found.side), 1)
+        corner = tf.round(tf.stack([found.row, found.column]) - side / 2)
+        rows, columns = (
+            corner[axis] + (tf.range(size[axis], dtype=tf.float32) + 0.5) * side / size[axis] for axis in (0, 1)
+        )
+        inside = ((rows >= 0) & (rows <= shape[0]))[:, None] & (columns >= 0) & (columns <= shape[1])
+        return tf.where(
+            inside[..., None], _grey(_scaled(pixels, corner, tf.stack([side, side]), size)), [found.paper] * 3
+        )
+
+    return tf.cond(found.found & tf.reduce_any(shape != size), cut_out, central)
+
+
+def _scaled(pixels: Tensor, corner: Tensor, extent: Tensor, size: tuple[Tensor, Tensor]) -> Tensor:
+    """`tf.image.resize(antialias=True)` of a box that need not fall on whole pixels, in three channels."""
+    scale = tf.cast(size, tf.float32) / extent
     scaled = tf.raw_ops.ScaleAndTranslate(
-        images=opaque[None],
-        size=frame.size,
-        scale=size / kept,
-        translation=(kept - shape) / 2 * size / kept,
-        kernel_type="triangle",
+        images=pixels[None], size=size, scale=scale, translation=-corner * scale, kernel_type="triangle"
     )
-    colour = tf.broadcast_to(scaled[0], (*frame.size, 3))
-    return tf.round(colour if frame.channels == 3 else tf.reduce_sum(colour * [0.299, 0.587, 0.114], -1, keepdims=True))
+    return tf.broadcast_to(scaled[0], (*size, 3))

@@ -1,19 +1,20 @@
 """LiteRT files."""
 
+import io
 import tempfile
 import zipfile
-from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_nin.common import require
 from keras_nin.serving.servable import Servable
+from keras_nin_lite.checks import require
+from keras_nin_lite.exported import LITERT_CARD, LITERT_LABELS
 
 
-def write(servable: Servable, path: Path, calibration: np.ndarray | None) -> None:
-    require("ai_edge_litert", "export")
+def convert(servable: Servable, calibration: np.ndarray | None = None) -> bytes:
+    """The file's content. With images to calibrate on, it is int8."""
     archive = keras.export.ExportArchive()
     archive.track(servable.model)
     archive.add_endpoint("serving_default", servable.outputs, [servable.spec])
@@ -23,12 +24,18 @@ def write(servable: Servable, path: Path, calibration: np.ndarray | None) -> Non
         if calibration is not None:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.representative_dataset = lambda: ([image[None]] for image in calibration)
-        path.write_bytes(converter.convert())
-    # LiteRT's convention for labels: the model doubles as a zip archive.
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("labels.txt", servable.labels_text)
+        file = io.BytesIO(_with_probabilities_first(converter.convert()))
+    with zipfile.ZipFile(file, "a") as attachments:
+        attachments.writestr(zipfile.ZipInfo(LITERT_LABELS), servable.labels_text)
+        attachments.writestr(zipfile.ZipInfo(LITERT_CARD), servable.card.to_json())
+    return file.getvalue()
 
 
-def run(path: Path, images: np.ndarray) -> np.ndarray:
-    interpreter = require("ai_edge_litert.interpreter", "export").Interpreter(model_content=path.read_bytes())
-    return np.asarray(interpreter.get_signature_runner()(images=images)["probabilities"])
+def _with_probabilities_first(content: bytes) -> bytearray:
+    """Apps read the first output, and the converter puts the class maps there."""
+    schema = require("ai_edge_litert.schema_py_generated", "export")
+    editable = bytearray(content)
+    graph = schema.Model.GetRootAs(editable).Subgraphs(0)
+    outputs = graph.OutputsAsNumpy()
+    outputs[:] = sorted(outputs, key=lambda index: graph.Tensors(index).ShapeLength())
+    return editable

@@ -1,36 +1,50 @@
 """ONNX files."""
 
 import json
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
 
-from keras_nin.common import require
 from keras_nin.serving.servable import Servable
+from keras_nin_lite.checks import require
+from keras_nin_lite.engines import INPUT, PROBABILITIES
+from keras_nin_lite.exported import ONNX_CARD, ONNX_LABELS
+
+# Preprocessing and the softmax stay in float32.
+QUANTISED = ["Conv", "Relu", "MaxPool", "Add", "MatMul", "Gemm"]
 
 
-def write(servable: Servable, path: Path, calibration: np.ndarray | None) -> None:
+def convert(servable: Servable, calibration: np.ndarray | None = None) -> bytes:
+    """The file's content. With images to calibrate on, it is int8."""
     onnx = require("onnx", "export")
-    tf2onnx = require("tf2onnx", "export")
     function = tf.function(servable.outputs, autograph=False)
-    model, _ = tf2onnx.convert.from_function(function, [servable.spec], opset=17)
+    model, _ = require("tf2onnx", "export").convert.from_function(function, [servable.spec], opset=17)
     if calibration is not None:
-        quantization = require("onnxruntime.quantization", "export")
-        feeds = ({"images": batch} for batch in np.array_split(calibration, -(-len(calibration) // 10)))
-        reader = SimpleNamespace(get_next=lambda: next(feeds, None))
-        # Preprocessing and the softmax stay in float32. Unsigned activations are what x86's fast kernels take.
-        quantized = ["Conv", "Relu", "MaxPool", "Add", "MatMul", "Gemm"]
-        unsigned = quantization.QuantType.QUInt8
+        model = onnx.load_from_string(_quantised(model.SerializeToString(), calibration))
+    model.graph.output.sort(key=lambda output: output.name != PROBABILITIES)
+    metadata = {ONNX_LABELS: json.dumps(servable.card.labels), ONNX_CARD: servable.card.to_json()}
+    onnx.helper.set_model_props(model, metadata)
+    return bytes(model.SerializeToString())
+
+
+def _quantised(content: bytes, calibration: np.ndarray) -> bytes:
+    quantization = require("onnxruntime.quantization", "export")
+    feeds = ({INPUT: calibration[start : start + 10]} for start in range(0, len(calibration), 10))
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "float32.onnx")
+        result = Path(folder, "int8.onnx")
+        source.write_bytes(content)
         quantization.quantize_static(
-            model, path, reader, op_types_to_quantize=quantized, per_channel=True, activation_type=unsigned
+            source,
+            result,
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
+            op_types_to_quantize=QUANTISED,
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,  # What x86's fast kernels take.
+            # Without VNNI those kernels add two products in 16 bits, which only 7-bit weights cannot overflow.
+            reduce_range=True,
         )
-        model = onnx.load(path, format="protobuf")
-    onnx.helper.set_model_props(model, {"class_names": json.dumps(servable.names)})
-    path.write_bytes(model.SerializeToString())
-
-
-def run(path: Path, images: np.ndarray) -> np.ndarray:
-    session = require("onnxruntime", "export").InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    return np.asarray(session.run(["probabilities"], {"images": images})[0])
+        return result.read_bytes()

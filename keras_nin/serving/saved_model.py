@@ -10,20 +10,31 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from keras_nin.common import Tensor
-from keras_nin.serving.decoding import decode_picture
+from keras_nin.layers.types import Tensor
+from keras_nin.serving.decoding import decode_pictures
 from keras_nin.serving.servable import Servable
 
 
-def write(servable: Servable, path: Path, calibration: None = None) -> None:
+def write(servable: Servable, path: Path) -> None:
     def serve(images: Tensor) -> dict[str, Tensor]:
-        outputs = servable.outputs(images)
-        class_id = tf.argmax(outputs["probabilities"], -1)
-        return {**outputs, "class_id": class_id, "label": tf.gather(tf.constant(servable.names), class_id)}
+        probabilities = servable.probabilities(images)
+        class_id = tf.argmax(probabilities, -1)
+        return {
+            "probabilities": probabilities,
+            "class_id": class_id,
+            "label": tf.gather(servable.card.labels, class_id),
+        }
 
     def serve_bytes(image_bytes: Tensor) -> dict[str, Tensor]:
-        picture = tf.TensorSpec(servable.spec.shape[1:], tf.float32)
-        return serve(tf.map_fn(lambda x: decode_picture(x, servable.frame), image_bytes, fn_output_signature=picture))
+        images, errors = decode_pictures(image_bytes, servable.card.frame)
+        answers = serve(images)
+        read = tf.equal(errors, "")
+        return {
+            "probabilities": tf.where(read[:, None], answers["probabilities"], 0.0),
+            "class_id": tf.where(read, answers["class_id"], tf.constant(-1, tf.int64)),
+            "label": tf.where(read, answers["label"], ""),
+            "error": errors,
+        }
 
     # Plain `tf.saved_model.save` gives a model whose variables the server cannot find.
     archive = keras.export.ExportArchive()
@@ -62,11 +73,21 @@ def run(path: Path, images: np.ndarray) -> np.ndarray:
         )
 
 
-def next_version(base: Path) -> Path:
+def check_base(base: Path) -> None:
     if (base / "saved_model.pb").exists():
         raise ValueError(f"{base} is one version of a model. Name the folder that holds the versions.")
-    versions = [int(entry.name) for entry in base.iterdir() if entry.name.isascii() and entry.name.isdigit()]
-    return base / str(max(versions, default=0) + 1)
+
+
+def publish(staged: Path, base: Path) -> Path:
+    """Move a finished export to the next version in one rename, so that a polling server never sees half of it."""
+    while True:
+        versions = [int(entry.name) for entry in base.iterdir() if entry.name.isascii() and entry.name.isdigit()]
+        version = base / str(max(versions, default=0) + 1)
+        try:
+            return staged.rename(version)
+        except OSError:
+            if not version.exists():  # Otherwise another export has just taken that number.
+                raise
 
 
 def serving_commands(base: Path) -> tuple[str, str]:

@@ -1,40 +1,60 @@
 """A model as every format needs it."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from keras_nin.common import Tensor
-from keras_nin.data.images import Frame
-from keras_nin.models.inspection import sized_frame_of
-from keras_nin.models.scores import as_probabilities, output_kind, resolve_names
-from keras_nin.training.folding import fold
+from keras_nin.graph.backbone import Backbone
+from keras_nin.graph.cards import card_of
+from keras_nin.graph.folding import folded
+from keras_nin.graph.outputs import as_probabilities, probabilities_and_maps
+from keras_nin.layers.types import Tensor
+from keras_nin_lite.card import ModelCard
+from keras_nin_lite.engines import CLASS_MAPS, INPUT, PROBABILITIES
+from keras_nin_lite.pictures.decoding import SAMPLE_IMAGE, read_picture
 
 
 @dataclass(frozen=True)
 class Servable:
-    """A plain float32 `model`, the `kind` of its output, its class `names`, and how pictures are framed for it."""
+    """A plain float32 model, and its card with one fixed frame."""
 
-    model: keras.Model
-    kind: str
-    names: list[str]
-    frame: Frame
+    backbone: Backbone
+    card: ModelCard
 
     @classmethod
-    def of(cls, model: keras.Model, class_names: Sequence[str] | None) -> "Servable":
-        return cls(fold(model), output_kind(model), resolve_names(model, class_names), sized_frame_of(model))
+    def of(cls, model: keras.Model, class_names: Sequence[str] | None = None) -> "Servable":
+        backbone = Backbone(folded(model))
+        card = card_of(backbone).named(class_names)
+        return cls(backbone, dataclasses.replace(card, frame=card.sized_frame(), free_size=False))
+
+    @property
+    def model(self) -> keras.Model:
+        return self.backbone.model
 
     @property
     def spec(self) -> tf.TensorSpec:
-        assert self.frame.size
-        return tf.TensorSpec((None, *self.frame.size, self.frame.channels), tf.float32, "images")
+        return tf.TensorSpec((None, *self.card.frame.shape), tf.float32, INPUT)
+
+    def probabilities(self, images: Tensor) -> Tensor:
+        return as_probabilities(self.model(images, training=False), self.backbone.output_kind)
 
     def outputs(self, images: Tensor) -> dict[str, Tensor]:
-        return {"probabilities": as_probabilities(self.model(images, training=False), self.kind)}
+        """What a LiteRT or ONNX file gives."""
+        if not self.card.has_maps:
+            return {PROBABILITIES: self.probabilities(images)}
+        probabilities, maps = probabilities_and_maps(self.backbone, images)
+        return {PROBABILITIES: probabilities, CLASS_MAPS: maps}
+
+    def probe_images(self) -> np.ndarray:
+        """A few unlike pictures to compare two runtimes on."""
+        cat = read_picture(SAMPLE_IMAGE, self.card.frame)
+        return np.stack([cat, 255 - cat[::-1], np.random.default_rng(0).integers(0, 256, cat.shape)]).astype("float32")
 
     @property
     def labels_text(self) -> str:
         """One class name a line."""
-        return "".join(" ".join(name.splitlines()) + "\n" for name in self.names)
+        return "".join(" ".join(name.splitlines()) + "\n" for name in self.card.labels)

@@ -1,12 +1,11 @@
 """Temperature scaling. Label smoothing leaves probabilities too timid, and long training too bold."""
 
-import keras
 import numpy as np
 import scipy.optimize
 import scipy.special
 
 from keras_nin import layers
-from keras_nin.models.inspection import last_weighted_layer
+from keras_nin.graph.backbone import GLOBAL_POOLS, NORMALISING, Backbone, activation_of, is_neutral
 
 
 def logits_of(probabilities: np.ndarray) -> np.ndarray:
@@ -30,14 +29,20 @@ def fit_temperature(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return float(scipy.optimize.minimize_scalar(loss, bounds=(0.3, 5), method="bounded").x)
 
 
-def can_scale(model: keras.Model) -> bool:
-    """Whether dividing the last weights divides the logits. ReLU, maxout and averaging all let a factor through."""
-    layer = last_weighted_layer(model)
-    if isinstance(layer, layers.Classifier):
-        return getattr(layer, "map_activation", None) in (None, "relu")
-    return layer is model.layers[-1] or isinstance(model.layers[-1], layers.Classifier)
+def can_scale(backbone: Backbone) -> bool:
+    """Whether dividing the class layer's weights divides the logits. ReLU, maxout and pooling let a factor through."""
+    if not backbone.class_step or isinstance(backbone.class_step.operation, layers.MLPConv):
+        return False
+    if getattr(backbone.class_step.operation, "map_activation", None) not in (None, "relu"):
+        return False
+    tail = [step.operation for step in backbone.graph.after(backbone.class_step.outputs[0])]
+    activations = [activation_of(operation) for operation in (backbone.class_step.operation, *tail)]
+    is_multi_label = "sigmoid" in activations and backbone.output_kind != "sigmoid"
+    lets_through = all(is_neutral(x) or isinstance(x, GLOBAL_POOLS) or activation_of(x) in NORMALISING for x in tail)
+    return lets_through and activations[0] in ("linear", "relu", *NORMALISING) and not is_multi_label
 
 
-def apply_temperature(model: keras.Model, temperature: float) -> None:
-    for variable in last_weighted_layer(model).weights:
+def apply_temperature(backbone: Backbone, temperature: float) -> None:
+    assert backbone.class_step
+    for variable in backbone.class_step.operation.weights:
         variable.assign(variable / temperature)

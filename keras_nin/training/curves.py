@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from keras_nin.common import atomic
-from keras_nin.training.run_folder import History
+from keras_nin.training.history import History
+from keras_nin_lite.files import atomic
 
 
 def plot_curves(history: History, path: Path) -> None:

@@ -1,16 +1,17 @@
 """Learning from a teacher: its softened answers (Hinton et al. 2015), and its feature maps (Romero et al. 2015)."""
 
 import math
-from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_nin import layers
-from keras_nin.common import Tensor
-from keras_nin.models.inspection import input_shape_of
-from keras_nin.models.rebuild import retrace
-from keras_nin.models.scores import as_probabilities
+from keras_nin.graph.backbone import OutputKind
+from keras_nin.graph.inspection import input_shape_of
+from keras_nin.graph.outputs import as_probabilities
+from keras_nin.graph.rebuild import retrace
+from keras_nin.layers.types import Tensor
 
 # The teacher's share of the loss on the answers, how much both sides are softened for it, and each hint's weight.
 TEACHER_SHARE = 0.8
@@ -18,11 +19,14 @@ SOFTENING = 2.0
 HINT_WEIGHT = 6.0
 
 
-def with_hints(model: keras.Model, kind: str) -> keras.Model:
-    """The same layers, giving probabilities, then the maps of the last mlpconv and of that two thirds of the way in."""
+def with_hints(model: keras.Model, kind: OutputKind, columns: list[int] | None = None) -> keras.Model:
+    """The same layers, giving probabilities, then the maps of the last mlpconv and of that two thirds of the way in.
+
+    `columns` puts the classes in another order.
+    """
     maps = []
 
-    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Tensor:
+    def call(layer: keras.Layer, *args: Tensor, **kwargs: Tensor) -> Tensor:
         outputs = layer(*args, **kwargs)
         if isinstance(layer, layers.MLPConv) and layer in model.layers:  # A nested model has a graph of its own.
             maps.append(outputs)
@@ -30,7 +34,10 @@ def with_hints(model: keras.Model, kind: str) -> keras.Model:
 
     traced = retrace(model, call, input_shape_of(model))
     hints = [maps[-1], maps[math.ceil(len(maps) * 2 / 3) - 1]] if len(maps) > 2 else []
-    return keras.Model(traced.inputs[0], {"probabilities": as_probabilities(traced.outputs[0], kind), "hints": hints})
+    probabilities = as_probabilities(traced.outputs[0], kind)
+    if columns:
+        probabilities = keras.ops.take(probabilities, np.array(columns), axis=1)
+    return keras.Model(traced.inputs[0], {"probabilities": probabilities, "hints": hints})
 
 
 def answer_loss(log_p: Tensor, teacher_log_p: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Makes a network rich for training: batch norm after each convolution, and a whitened first kernel."""
 
-import functools
 from collections.abc import Callable
 
 import keras
@@ -8,11 +7,14 @@ import numpy as np
 from keras import ops
 
 from keras_nin import layers
-from keras_nin.common import Tensor
+from keras_nin.graph.backbone import Backbone
+from keras_nin.graph.inspection import convolutions, walk
+from keras_nin.graph.rebuild import copy_weights, rebuild
+from keras_nin.graph.steps import Graph
 from keras_nin.layers.convolution import Convolution
-from keras_nin.layers.maxout import piece_major
-from keras_nin.models.inspection import convolutions, last_weighted_layer, walk
-from keras_nin.models.rebuild import Config, copy_weights, rebuild
+from keras_nin.layers.maxout import max_over_pieces
+from keras_nin.layers.types import Tensor
+from keras_nin_lite.files import Json
 
 
 def enrich(model: keras.Model, images: np.ndarray, keep_weights: bool) -> keras.Model:
@@ -27,7 +29,7 @@ def enrich(model: keras.Model, images: np.ndarray, keep_weights: bool) -> keras.
     first = blocks[0] if blocks[0].convolutions[0] is convolutions(model)[0] and blocks[0].groups == 1 else None
     pairs: list[tuple[Convolution, Convolution]] = []
 
-    def edit(layer: keras.Layer) -> Config:
+    def edit(layer: keras.Layer) -> Json:
         return {"batch_norm": keep_weights or "offset", "whiten": layer is first} if layer in blocks else {}
 
     def transfer(old: keras.Layer, new: keras.Layer) -> None:
@@ -39,37 +41,38 @@ def enrich(model: keras.Model, images: np.ndarray, keep_weights: bool) -> keras.
     rich = rebuild(model, edit, transfer)
     copies = dict(pairs)
 
-    def start(old: Convolution, inputs: Tensor, outputs: Tensor) -> None:
+    def start(old: Convolution, inputs: Tensor) -> None:
         new = copies[old]
         if new.whiten:
             new.whitening.assign(_whitening(inputs, new.kernel_size))
         if keep_weights:
-            _start_as(old, new, ops.convert_to_numpy(outputs))
+            _start_as(old, new, ops.convert_to_numpy(old.convolve(inputs)))
         else:
             _start_afresh(old, new)
 
-    _observe(model, images, list(copies), start)
+    _observe(model, images, blocks, start)
     if not keep_weights:
-        for variable in last_weighted_layer(rich).trainable_weights:
+        for variable in Backbone(rich).class_weights:
             variable.assign(variable * (0.1 if variable.name == "kernel" else 1))  # So that no class starts ahead.
     return rich
 
 
-def _observe(model: keras.Model, images: np.ndarray, units: list[Convolution], visit: Callable[..., None]) -> None:
-    """Run the model once, and show `visit` what goes into each of some convolutions and what comes out."""
+def _observe(
+    model: keras.Model, images: np.ndarray, blocks: list[layers.MLPConv], visit: Callable[[Convolution, Tensor], None]
+) -> None:
+    """Run the model once, and show `visit` each convolution of some blocks with what goes into it."""
 
-    def spy(unit: Convolution, inputs: Tensor, pieces: int) -> Tensor:
-        outputs = Convolution.convolve(unit, inputs)
-        visit(unit, inputs, outputs)
-        return piece_major(outputs, pieces)
+    def call(operation: keras.Operation, *args: Tensor, **kwargs: Tensor) -> Tensor:
+        if operation in blocks:
+            x = args[0]
+            for convolution, pieces in zip(operation.convolutions, operation.pieces, strict=True):
+                visit(convolution, x)
+                x = max_over_pieces(convolution(x, pieces=pieces), pieces) if pieces > 1 else convolution(x)
+            return x + args[0] if operation.residual else x
+        return operation(*args, **kwargs)
 
-    for unit in units:
-        unit.convolve = functools.partial(spy, unit)  # type: ignore[method-assign]
-    try:
-        model(images.astype("float32"))
-    finally:
-        for unit in units:
-            del unit.convolve
+    graph = Graph(model)
+    graph.replay(ops.convert_to_tensor(images, "float32"), graph.input, graph.output, call)
 
 
 def _whitening(inputs: Tensor, size: int) -> np.ndarray:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from keras_nin.common import check_count
+from keras_nin_lite.checks import check_count
+from keras_nin_lite.files import Json
 
 
 def make_strategy(replicas: int | None = None) -> tf.distribute.Strategy:
@@ -41,7 +42,7 @@ def _cpu_info() -> str:
     return path.read_text() if path.exists() else ""
 
 
-def _gpu_details() -> list[dict]:
+def _gpu_details() -> list[Json]:
     return [tf.config.experimental.get_device_details(gpu) for gpu in tf.config.get_visible_devices("GPU")]
 
 

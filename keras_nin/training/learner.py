@@ -1,13 +1,11 @@
 """The model that `fit` trains: a network, its loss and its metrics."""
 
-from typing import Any
-
 import keras
 import tensorflow as tf
 
-from keras_nin.common import Tensor
-from keras_nin.models.inspection import last_weighted_layer
-from keras_nin.models.scores import as_probabilities
+from keras_nin.graph.backbone import Backbone, OutputKind
+from keras_nin.graph.outputs import as_probabilities
+from keras_nin.layers.types import Tensor
 from keras_nin.training.distillation import HINT_WEIGHT, TEACHER_SHARE, answer_loss, hint_loss, with_hints
 from keras_nin.training.optimizers import l2_decay
 from keras_nin.training.recipe import Recipe
@@ -16,12 +14,12 @@ from keras_nin.training.recipe import Recipe
 class Learner(keras.Model):
     """Reports `loss` as the plain cross-entropy, whatever it minimises, so that recipes can be compared."""
 
-    def __init__(self, network: keras.Model, kind: str, recipe: Recipe, teacher: Any = None) -> None:
+    def __init__(self, network: keras.Model, kind: OutputKind, recipe: Recipe, teacher: keras.Model = None) -> None:
         super().__init__(name="learner", dtype="float32")
         self.network = network
         self.kind = kind
         self.teacher = teacher
-        self.student: Any = teacher and with_hints(network, kind)
+        self.student: keras.Model = teacher and with_hints(network, kind)
         self.smoothing = recipe.label_smoothing
         self.l2 = l2_decay(recipe)
         # Muon's steps ignore a gradient's scale, so it is given the head's rate directly.
@@ -35,7 +33,7 @@ class Learner(keras.Model):
 
     @property
     def head(self) -> list[keras.Variable]:
-        return list(last_weighted_layer(self.network).trainable_weights)
+        return Backbone(self.network).class_weights
 
     def call(self, images: Tensor, training: bool = False) -> Tensor:
         probabilities = as_probabilities(self.network(images, training=training), self.kind)
@@ -47,9 +45,9 @@ class Learner(keras.Model):
         images = data[0]
         (labels, weights) = (tf.reshape(part, (tf.shape(part)[0], -1)) for part in data[1:])
         variables = self.network.trainable_weights
-        lesson = self.teacher and self.teacher(images)
+        lesson = self.teacher(images) if self.teacher else {}
         with tf.GradientTape() as tape:
-            attempt = lesson and self.student(images, training=True)
+            attempt = self.student(images, training=True) if lesson else {}
             log_p = _log(attempt["probabilities"]) if lesson else self(images, training=True)
             classes = log_p.shape[-1]
             targets = tf.one_hot(labels, classes) * (1 - self.smoothing) + self.smoothing / classes
@@ -70,13 +68,9 @@ class Learner(keras.Model):
         self.optimizer.apply(gradients, variables)
         return self._measure(log_p, labels[:, 0])
 
-    @tf.autograph.experimental.do_not_convert
-    def test_step(self, data: tuple[Tensor, Tensor, Tensor]) -> dict[str, Tensor]:
-        return self._measure(self(data[0]), *data[1:])
-
-    def _measure(self, log_p: Tensor, labels: Tensor, weights: Tensor = None) -> dict[str, Tensor]:
-        self.means["loss"].update_state(-tf.gather(log_p, labels, batch_dims=1), weights)
-        self.means["accuracy"].update_state(tf.cast(tf.argmax(log_p, -1, tf.int32) == labels, tf.float32), weights)
+    def _measure(self, log_p: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        self.means["loss"].update_state(-tf.gather(log_p, labels, batch_dims=1))
+        self.means["accuracy"].update_state(tf.cast(tf.argmax(log_p, -1, tf.int32) == labels, tf.float32))
         return {name: mean.result() for name, mean in self.means.items()}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_nin.common import Tensor
+from keras_nin.layers.types import Tensor
 
 # Adam's rates, as shares of Muon's. A dense kernel's also falls with its fan-in, beyond this many inputs.
 OFFSET_RATE = 1 / 4
@@ -36,7 +36,7 @@ class Muon(keras.optimizers.Optimizer):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: float | keras.optimizers.schedules.LearningRateSchedule,
         peak_rate: float,
         momentum: float = 0.7,
         kernel_decay: float = 0.0,
@@ -75,7 +75,7 @@ class Muon(keras.optimizers.Optimizer):
         fan_in = variable.shape[-2] if is_kernel else 1
         return DENSE_RATE * min(1, DENSE_INPUTS / fan_in) * (self.head_rate if in_head else 1)
 
-    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
+    def update_step(self, gradient: Tensor, variable: keras.Variable, learning_rate: Tensor) -> None:
         index = self._get_variable_index(variable)
         rate = ops.cast(learning_rate, variable.dtype)
         adam_rate = self._adam_rates[index]

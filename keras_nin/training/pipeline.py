@@ -5,11 +5,12 @@ import functools
 import numpy as np
 import tensorflow as tf
 
-from keras_nin.common import Tensor
 from keras_nin.data.autotuning import without_autotuning
-from keras_nin.data.dataset import Split
+from keras_nin.layers.types import Tensor
 from keras_nin.preprocessing import PCAColorJitter
+from keras_nin.training.plan import Plan
 from keras_nin.training.recipe import Recipe
+from keras_nin_lite.data.dataset import Split
 
 SMALL_SCALE = 0.75
 
@@ -27,15 +28,12 @@ def class_weights(labels: np.ndarray, balance: bool) -> np.ndarray:
 class Pipeline:
     """Augmented batches of (images, labels, weights) of one `size`, from images stored at that size or larger."""
 
-    def __init__(self, split: Split, size: tuple[int, int], recipe: Recipe) -> None:
-        assert recipe.batch_size and recipe.epochs
+    def __init__(self, split: Split, size: tuple[int, int], plan: Plan) -> None:
+        recipe = plan.recipe
         self.split = split
         self.size = size
+        self.plan = plan
         self.recipe = recipe
-        self.batch_size = recipe.batch_size
-        self.steps_per_epoch = len(split) // recipe.batch_size
-        self.steps = self.steps_per_epoch * recipe.epochs
-        self.small_steps = int(self.steps * recipe.small_share)
         # Resampling blurs and blending fades, so a run may end on images as sharp as those that it will be shown.
         self._plain = recipe.replace(zoom=0.0, rotation=0.0, lighting=0.0, mixup=0.0)
         self._weights = class_weights(split.labels, recipe.balance)
@@ -48,14 +46,14 @@ class Pipeline:
             self._jitter.adapt(split.sample(500).batches(50))
 
     def dataset(self, first_epoch: int = 0) -> tf.data.Dataset:
-        steps = tf.data.Dataset.range(first_epoch * self.steps_per_epoch, self.steps)
+        steps = tf.data.Dataset.range(first_epoch * self.plan.steps_per_epoch, self.plan.steps)
         return without_autotuning(steps.map(self._batch).prefetch(2))
 
     def _draw(self, step: int) -> tuple[np.ndarray, ...]:
         """A step's images, and all of its random numbers."""
-        recipe = self._plain if step >= self.steps * (1 - self.recipe.plain_share) else self.recipe
-        epoch, position = divmod(int(step), self.steps_per_epoch)
-        rows = self._order(epoch)[position * self.batch_size :][: self.batch_size]
+        recipe = self._plain if step >= self.plan.steps * (1 - self.recipe.plain_share) else self.recipe
+        epoch, position = divmod(int(step), self.plan.steps_per_epoch)
+        rows = self._order(epoch)[position * self.plan.batch_size :][: self.plan.batch_size]
         rng = np.random.default_rng([recipe.seed, 2, step])
         # Mirroring the whole set on alternate epochs shows each image both ways sooner than a coin would.
         mirrored = (self._mirrored[rows] ^ (epoch % 2 == 1)) & bool(recipe.mirror)
@@ -83,7 +81,7 @@ class Pipeline:
 
     def _batch(self, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         recipe = self.recipe
-        count = self.batch_size
+        count = self.plan.batch_size
         channels = self.split.store.shape[-1]
         types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.float32, tf.float32)
         drawn = tf.numpy_function(self._draw, [step], types)
@@ -110,10 +108,10 @@ class Pipeline:
             rows, columns = ((0 <= distance) & (distance < recipe.cutout) for distance in past)  # noqa: SIM300
             inside = rows[:, :, None, None] & columns[:, None, :, None]
             images = tf.where(inside, tf.reduce_mean(images, (1, 2), keepdims=True), images)
-        if self.small_steps:
+        if self.plan.small_steps:
             full = images
             small = functools.partial(tf.image.resize, full, small_size(self.size), antialias=True)
-            images = tf.cond(step < self.small_steps, small, lambda: full)
+            images = tf.cond(step < self.plan.small_steps, small, lambda: full)
         return _mix_up(images, labels, weights, blends) if recipe.mixup else (images, labels, weights)
 
 
@@ -125,16 +123,3 @@ def _mix_up(images: Tensor, labels: Tensor, weights: Tensor, shares: Tensor) -> 
         tf.stack([labels, other_labels], -1),
         tf.stack([weights * (1 - shares), other_weights * shares], -1),
     )
-
-
-def plain_batches(split: Split, batch_size: int) -> tf.data.Dataset:
-    """A split as it is, for validation. The last batch is filled up at zero weight, so no replica gets an empty one."""
-
-    def batch(start: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        wanted = start + tf.range(batch_size, dtype=tf.int64)
-        rows = tf.minimum(wanted, len(split) - 1)
-        images = tf.numpy_function(split.images, [rows], tf.uint8)
-        images = tf.ensure_shape(images, (batch_size, *split.store.shape[1:]))
-        return tf.cast(images, tf.float32), tf.gather(split.labels, rows), tf.cast(wanted == rows, tf.float32)
-
-    return without_autotuning(tf.data.Dataset.range(0, len(split), batch_size).map(batch))

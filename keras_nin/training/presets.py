@@ -1,30 +1,15 @@
 """The named recipes."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 
-from keras_nin.common import PathLike
-from keras_nin.models.inspection import blueprint_of
+from keras_nin.graph.inspection import blueprint_of
 from keras_nin.training.recipe import Recipe
+from keras_nin_lite.files import Json, PathLike
 
 RecipeLike: TypeAlias = Recipe | PathLike
-
-# A few thousand photographs are soon memorised, so they are cropped hard. Crops enlarge what they show, and training
-# mostly on small images brings it back to the scale of a whole picture.
-FINETUNE = Recipe(
-    weight_decay=0.04,
-    label_smoothing=0.2,
-    balance=True,
-    zoom=0.55,
-    rotation=20,
-    lighting=0.25,
-    small_share=0.92,
-    plain_share=0.0,
-)
-# Half of a digit may be another digit.
-FINETUNE_WRITING = FINETUNE.replace(zoom=0.15, rotation=10, small_share=0.0)
 
 SGD = Recipe(
     rich=False,
@@ -40,7 +25,7 @@ SGD = Recipe(
 STILL = {"shift": 0, "mirror": False}
 
 # What the NIN, Maxout and MIN papers do to each dataset. Only CIFAR-10 has a published augmented result.
-INPUTS: dict[str, dict[str, Any]] = {
+INPUTS: dict[str, Json] = {
     "cifar10": {"options": {"preprocessing": "gcn_zca"}},
     "cifar100": {"options": {"preprocessing": "gcn_zca"}, **STILL},
     "mnist": {"options": {"preprocessing": "unit"}, **STILL},
@@ -49,7 +34,7 @@ INPUTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _initializer(name: str, **config: float) -> dict[str, Any]:
+def _initializer(name: str, **config: float) -> Json:
     return {"kernel_initializer": {"class_name": name, "config": config}}
 
 
@@ -89,7 +74,7 @@ def find_recipe(recipe: RecipeLike, family: str | None, variant: str | None) -> 
     return Recipe.load(recipe)
 
 
-def recipe_for_built(model: keras.Model, recipe: RecipeLike, changes: dict[str, Any]) -> Recipe:
+def recipe_for_built(model: keras.Model, recipe: RecipeLike, changes: Json) -> Recipe:
     if changes.get("options"):
         raise ValueError("`options` shape a new network, such as `train('nin')` makes. A built model keeps its own.")
     blueprint = blueprint_of(model)

@@ -5,18 +5,27 @@ import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
-from keras_nin.common import PathLike, check_choice, check_count, check_rate
+from keras_nin_lite.checks import check_choice, check_count, check_rate
+from keras_nin_lite.files import Json, PathLike
 
-PRECISIONS = ("auto", "float32", "mixed_bfloat16", "mixed_float16")
+Precision: TypeAlias = Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"]
+Schedule: TypeAlias = Literal["linear", "cosine", "constant", "plateau"]
 
 
 @dataclass(frozen=True)
 class Recipe:
     """The defaults are the fast recipe. A field that is `None` is worked out from the data.
 
-    `docs/training.md` describes every field.
+    Args:
+        epochs, batch_size, seed, validation, precision: the run's length, and what it runs on.
+        options, image_size, rich: the network.
+        optimizer, learning_rate, momentum, weight_decay, head_rate, schedule, patience, plateau_drops, average: the
+            optimisation.
+        label_smoothing, balance, teacher, temperature: the loss.
+        mirror, shift, zoom, rotation, cutout, mixup, lighting, color_jitter, small_share, plain_share: the
+            augmentation. `docs/training.md` describes every field.
 
     Example:
         >>> keras_nin.Recipe(epochs=30).replace(cutout=8).epochs
@@ -27,20 +36,20 @@ class Recipe:
     batch_size: int | None = None
     seed: int = 0
     validation: float | None = None
-    precision: str = "auto"
+    precision: Precision = "auto"
 
     # The network
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Json = field(default_factory=dict)
     image_size: int | None = None
     rich: bool = True
 
     # Optimisation
-    optimizer: str | dict[str, Any] = "muon"
+    optimizer: str | Json = "muon"
     learning_rate: float | None = None
     momentum: float | None = None
     weight_decay: float | None = None
     head_rate: float = 1.0
-    schedule: str | dict[str, Any] = "linear"
+    schedule: Schedule | Json = "linear"
     patience: int = 10
     plateau_drops: int = 2
     average: float = 0.0
@@ -90,9 +99,9 @@ class Recipe:
         for name in ("rich", "balance", "mirror"):
             if self._is_set(name):
                 check_choice(name, getattr(self, name), (True, False))
-        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("precision", self.precision, get_args(Precision))
         if not isinstance(self.schedule, dict):
-            check_choice("schedule", self.schedule, ("linear", "cosine", "constant", "plateau"))
+            check_choice("schedule", self.schedule, get_args(Schedule))
         for name, kinds in {"options": (dict,), "optimizer": (str, dict), "teacher": (str,)}.items():
             if self._is_set(name) and not isinstance(value := getattr(self, name), kinds):
                 raise ValueError(f"`{name}` must be a {' or '.join(k.__name__ for k in kinds)}. Received: {value!r}")
@@ -111,7 +120,7 @@ class Recipe:
     def with_defaults(self, **defaults: Any) -> "Recipe":
         return self.replace(**{name: value for name, value in defaults.items() if getattr(self, name) is None})
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @classmethod

@@ -1,12 +1,11 @@
 """The learning rate over time."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 from keras import ops
 
-from keras_nin.common import Tensor
+from keras_nin.layers.types import Tensor
 from keras_nin.training.recipe import Recipe
 
 WARMUP_STEPS = 20
@@ -22,11 +21,11 @@ class WarmupLinear(keras.optimizers.schedules.LearningRateSchedule):
         step = ops.cast(step, "float32")
         return self.peak * ops.minimum((step + 1) / (self.warmup + 1), 1 - step / self.steps)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, float]:
         return {"peak": self.peak, "steps": self.steps, "warmup": self.warmup}
 
 
-def make_schedule(recipe: Recipe, peak: float, steps: int) -> Any:
+def make_schedule(recipe: Recipe, peak: float, steps: int) -> float | keras.optimizers.schedules.LearningRateSchedule:
     warmup = min(WARMUP_STEPS, steps // 5)
     if isinstance(recipe.schedule, dict):
         try:

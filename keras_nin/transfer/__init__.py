@@ -1,0 +1,1 @@
+"""New heads for pretrained networks, and fine-tuning."""

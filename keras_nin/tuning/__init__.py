@@ -1,0 +1,1 @@
+"""Hyperparameter search with keras-tuner, in one process or several."""

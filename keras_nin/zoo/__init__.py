@@ -1,1 +1,0 @@
-"""Checkpoint records, verified loading, and the reader of Caffe files."""

@@ -1,0 +1,66 @@
+"""What the commands print."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from keras_nin_lite.checkpoints import Checkpoint
+from keras_nin_lite.checks import printable
+from keras_nin_lite.files import Json
+
+MOST_COPIES_NAMED = 5
+MOST_IN_A_MATRIX = 12
+
+
+def emit(arguments: Namespace, value: Json, *lines: str) -> None:
+    print(json.dumps(value) if arguments.json else "\n".join(map(printable, lines)))
+
+
+def complain(error: Exception | str) -> None:
+    print(f"keras-nin: {printable(error)}", file=sys.stderr)
+
+
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """The first column to the left, and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
+
+
+def checkpoint_row(record: Checkpoint) -> list[object]:
+    size = (f"{record.parameters:,}", f"{record.macs / 1e6:.0f}")
+    shape = "x".join(map(str, record.input_shape))
+    return [record.id, shape, len(record.class_names), *size, f"{1 - record.test_accuracy:.2%}"]
+
+
+def key_lines(key: dict[str, str]) -> list[str]:
+    return [f"drawn as {number}, for lack of a font: {name}" for number, name in key.items()]
+
+
+def copy_lines(copies: list[Json], accuracy_without: float | None) -> list[str]:
+    if not copies:
+        return []
+    rest = "no other is left to score" if accuracy_without is None else f"without them it is {accuracy_without:.2%}"
+    named = [f"  {copy['file']} is a copy of {copy['copy_of']}" for copy in copies[:MOST_COPIES_NAMED]]
+    more = ["  --json lists them all"] if len(copies) > MOST_COPIES_NAMED else []
+    return [f"copies of training pictures flatter that: there are {len(copies):,}, and {rest}", *named, *more]
+
+
+def report_lines(report: Json) -> list[str]:
+    names = report["class_names"]
+    per_class = report["per_class_accuracy"]
+    top5 = f", top-5 {report['top5_accuracy']:.2%}" if len(names) > 5 else ""
+    headline = (
+        f"accuracy {report['accuracy']:.2%} on {report['images']:,} {report['split']} images{top5}, "
+        f"calibration error {report['calibration_error']:.2%}"
+    )
+    shown = len(names) if len(names) <= MOST_IN_A_MATRIX else 0
+    header = ["true class", "accuracy", *(f"as {name}" for name in names[:shown])]
+    counts = dict(zip(names, report["confusion"], strict=True))
+    return [
+        headline,
+        *copy_lines(report.get("copies", []), report.get("accuracy_without_copies")),
+        "",
+        *table([header, *([x, f"{share:.1%}", *counts[x][:shown]] for x, share in per_class.items())]),
+    ]

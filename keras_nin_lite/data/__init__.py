@@ -1,0 +1,1 @@
+"""Labelled pictures: the one dataset type, folders of class folders, and the search for copies."""

@@ -1,0 +1,129 @@
+"""Folders of class folders."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from keras_nin_lite.data.dataset import Batch, Dataset
+from keras_nin_lite.pictures.decoding import UnreadablePicture
+from keras_nin_lite.pictures.frame import Frame
+from keras_nin_lite.pictures.sources import picture_files, read_pictures, visible_entries
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+BATCH = 200
+
+
+def from_folder(root: Path) -> Dataset:
+    folders = _split_folders(root)
+    first = "train" if "train" in folders else next(iter(folders))
+    names = _class_names(folders[first])
+    readers = {}
+    files = {}
+    for split, folder in folders.items():
+        classes = {name: list(picture_files(path)) for name, path in _subfolders(folder).items()}
+        if unknown := [name for name, pictures in classes.items() if pictures and name not in names]:
+            raise ValueError(f"{folder} has the classes {unknown}, but {folders[first]} has only {names}.")
+        labels = [label for label, name in enumerate(names) for _ in classes.get(name, ())]
+        if labels:  # A competition's test folder has no classes, and so cannot be scored.
+            files[split] = [file for name in names for file in classes.get(name, ())]
+            readers[split] = partial(_read, files[split], labels)
+    return Dataset(str(root), names, readers, files=files)
+
+
+def _subfolders(folder: Path) -> dict[str, Path]:
+    # macOS spells accents in another way, and a class must keep its name from one computer to the next.
+    return {unicodedata.normalize("NFC", x.name): Path(x) for x in visible_entries(folder) if x.is_dir()}
+
+
+def _class_names(folder: Path) -> list[str]:
+    classes = _subfolders(folder)
+    if not classes:
+        raise ValueError(f"{folder} has no class folders. Put each class's pictures in a folder named after it.")
+    if empty := [name for name, path in classes.items() if not any(picture_files(path))]:
+        raise ValueError(f"These class folders in {folder} hold no pictures: {', '.join(empty)}")
+    return list(classes)
+
+
+def _split_in(name: str) -> str | None:
+    """The split that a name such as `Train`, `training_set`, `seg_test`, `TestData` or `val2017` stands for."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    stems = {re.sub(r"(dataset|set|data|images)$", "", word) for word in words}
+    splits = {SPLIT_WORDS[stem] for stem in stems if stem in SPLIT_WORDS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def _split_folders(root: Path) -> dict[str, Path]:
+    found = _subfolders(root)
+    if len(found) == 1:
+        [(name, only)] = found.items()
+        if _subfolders(only) and name.lower() not in SPLIT_WORDS:
+            return _split_folders(only)  # Unzipping often adds a level.
+
+    named = {path: split for name, path in found.items() if (split := _split_in(name))}
+    # A class may be called "bullet_train" or "test_tube", so a longer name counts only where all else fits.
+    plainly_named = {path: split for path, split in named.items() if path.name.lower() in SPLIT_WORDS}
+    if not _hold_the_same_classes([_unwrapped(path) for path in named]) or len(set(named.values())) < 2:
+        named = plainly_named
+    # A class may be called "train", so a split is known by the class folders inside it.
+    if not any(_subfolders(path) for path in named):
+        _check_not_splits(root, list(found.values()))
+        return {"train": root}
+
+    splits: dict[str, Path] = {}
+    for path, split in {**named, **plainly_named}.items():
+        if splits.setdefault(split, path) != path:
+            raise ValueError(f"{splits[split]} and {path} both look like the {split} split. Keep one.")
+    for name, path in found.items():
+        if not _split_in(name) and not _subfolders(path) and any(picture_files(path)):
+            raise ValueError(f"{path} holds pictures but is in no split. Move it into one, or out of {root}.")
+    return {split: _unwrapped(path) for split, path in splits.items()}
+
+
+def _unwrapped(split: Path) -> Path:
+    """Archives often repeat a split's folder inside itself."""
+    inner = list(_subfolders(split).values())
+    is_repeated = len(inner) == 1 and inner[0].name.lower() == split.name.lower()
+    return inner[0] if is_repeated else split
+
+
+def _hold_the_same_classes(folders: list[Path]) -> bool:
+    """Whether the first folder that has subfolders shares one with another, or the others are all unlabelled."""
+    labelled = [set(_subfolders(folder)) for folder in folders if _subfolders(folder)]
+    return len(labelled) == 1 or any(labelled[0] & other for other in labelled[1:])
+
+
+def _check_not_splits(root: Path, folders: list[Path]) -> None:
+    inside = {folder: set(_subfolders(folder)) for folder in folders}
+    counts = Counter(name for names in inside.values() for name in names)
+    for folder, names in inside.items():
+        shared = sorted(name for name in names if counts[name] > 1)
+        if len(shared) > 1:
+            other = next(x for x in folders if x != folder and shared[0] in inside[x])
+            raise ValueError(
+                f"{folder} and {other} both hold {shared[:5]}, so it is unclear which are the classes. If those two "
+                f"are splits, name them train and test. If they are classes, move them all into {root / 'train'}."
+            )
+
+
+def _read(files: list[str], labels: list[int], frame: Frame) -> Iterator[Batch]:
+    errors = []
+    pictures = []
+    for count, (_, picture) in enumerate(read_pictures(files, frame), 1):
+        if isinstance(picture, UnreadablePicture):
+            errors.append(str(picture))
+        elif not errors:
+            pictures.append(picture)
+            if len(pictures) == BATCH or count == len(files):
+                yield np.stack(pictures), np.array(labels[count - len(pictures) : count])
+                pictures = []
+    if errors:
+        raise UnreadablePicture(f"{'; '.join(errors)}. Remove or replace {'them' if errors[1:] else 'it'}.")
