@@ -91,7 +91,11 @@ def make_parser() -> argparse.ArgumentParser:
     new = "family or family:variant for a new network, or a .keras file or a tagged checkpoint to train on"
     add_training(command("train", "train a network", "nin", new), "cifar10")
 
-    sub = command("finetune", "adapt a checkpoint to your own pictures", "fastnin:cifar100")
+    sub = command("finetune", "adapt a checkpoint to your own pictures")
+    sub.add_argument("--model", help=f"{MODEL}, or dinov2 (default fastnin:photos)")
+    sub.add_argument("--minutes", type=float, help="train for about this long on this computer, in place of --epochs")
+    sub.add_argument("--teacher", help="dinov2 learns your classes, and labels the --unlabelled pictures")
+    sub.add_argument("--unlabelled", metavar="FOLDER", help="more pictures of the same classes, without labels")
     add_training(sub)
     sub.add_argument("--solver", default="lbfgs", choices=("lbfgs", "cg"), help="fits the new head (default lbfgs)")
 

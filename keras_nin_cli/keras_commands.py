@@ -48,7 +48,9 @@ def run_train(arguments: Namespace) -> int:
 
 
 def run_finetune(arguments: Namespace) -> int:
-    keras_nin.finetune(**_training(arguments), solver=arguments.solver)
+    keras_nin.finetune(
+        **_training(arguments), solver=arguments.solver, minutes=arguments.minutes, unlabelled=arguments.unlabelled
+    )
     report, wrote = _finished(arguments, "report.json")
     emit(arguments, report, *report_lines(report), *key_lines(captions_for(report["class_names"]).key), "", wrote)
     return _status(Path(arguments.out))

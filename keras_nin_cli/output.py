@@ -31,7 +31,13 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
 def checkpoint_row(record: Checkpoint) -> list[object]:
     size = (f"{record.parameters:,}", f"{record.macs / 1e6:.0f}")
     shape = "x".join(map(str, record.input_shape))
-    return [record.id, shape, len(record.class_names), *size, f"{1 - record.test_accuracy:.2%}"]
+    return [
+        record.id,
+        shape,
+        len(record.class_names),
+        *size,
+        f"{1 - record.test_accuracy:.2%}" if record.dataset else "-",
+    ]
 
 
 def key_lines(key: dict[str, str]) -> list[str]:

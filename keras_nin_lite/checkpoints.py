@@ -5,7 +5,7 @@ import functools
 import hashlib
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import keras_nin_weights
@@ -47,7 +47,7 @@ class Checkpoint:
     digests: list[str]
     parameters: int
     macs: int
-    dataset: str
+    dataset: str | None
     test_accuracy: float
     calibration_error: float
     temperature: float
@@ -56,6 +56,7 @@ class Checkpoint:
     seed: int
     training_flops: float
     hardware: str
+    learnt_from: list[str] = field(default_factory=list)
     licence: str = "Apache-2.0"
     format: int = FORMAT
 

@@ -28,7 +28,10 @@ def test_a_record_describes_its_weights(record):
     assert record.digests[-1] == weights_digest(model)
     assert {weight.name for weight in model.weights} == {"kernel", "bias"}
     commands = [make_parser().parse_args(shlex.split(part)[1:]) for part in record.command.split(" && ")]
-    assert {(command.command, command.data) for command in commands} == {("train", record.dataset)}
+    if record.dataset:
+        assert {(command.command, command.data) for command in commands} == {("train", record.dataset)}
+    else:
+        assert [command.command for command in commands] == ["pretrain"] and len(record.learnt_from) == 4
     assert [command.model for command in commands[1:]] == [command.out for command in commands[:-1]]
     assert keras_nin.Recipe.load(record.path(".json")).seed == record.seed
 
@@ -55,7 +58,7 @@ def test_a_tag_keeps_its_weights_for_good():
     assert {x.tagged_id: x.sha256 for x in keras_nin.list_weights(all_tags=True)} == dict(map(str.split, lines))
 
 
-@pytest.mark.parametrize("record", [x for x in keras_nin.list_weights() if x.name != "photos"], ids=lambda x: x.id)
+@pytest.mark.parametrize("record", [x for x in keras_nin.list_weights() if x.dataset], ids=lambda x: x.id)
 def test_the_recorded_accuracy_is_reproduced(record):
     report = keras_nin.evaluate(record.id, real_dataset(record.dataset))
     assert (report["split"], report["images"]) == ("test", 10_000)

@@ -23,7 +23,7 @@ from keras_nin_lite.files import atomic
 
 NAMES = ["é", "two words", "3"]
 NETWORKS = {
-    "NIN": {"preprocessing": "lcn"},
+    "NIN": {"preprocessing": "lcn", "activation": "gelu"},
     "FastNIN": {"variant": "mnist", "batch_norm": True},
     "MIN": {"input_shape": (None, None, 3)},
     "MaxoutNet": {},

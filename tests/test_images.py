@@ -3,13 +3,14 @@ import zlib
 
 import numpy as np
 import pytest
-from conftest import pixels, shared
+from conftest import ROOT, pixels, shared
 from PIL import Image
 
 from keras_nin import SAMPLE_IMAGE
 from keras_nin_lite.pictures.decoding import UnreadablePicture, read_picture
 from keras_nin_lite.pictures.frame import Frame
 
+HEIC = (ROOT / "tests/pictures/turned.heic").read_bytes()
 FRAME = Frame((32, 32))
 
 
@@ -98,8 +99,13 @@ def test_monsters_are_refused_from_their_header(side, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "empty"), (b"text", "none of JPEG"), (SAMPLE_IMAGE.read_bytes()[:9000], "truncated")],
-    ids=["empty", "text", "truncated"],
+    [
+        (b"", "empty"),
+        (b"text", "none of JPEG"),
+        (SAMPLE_IMAGE.read_bytes()[:9000], "truncated"),
+        (HEIC.replace(b"Exif", b"\xffxif", 1), "damaged"),
+    ],
+    ids=["empty", "text", "truncated", "heic"],
 )
 def test_bad_files_are_named_with_the_cause(content, cause, tmp_path):
     (tmp_path / "bad.jpg").write_bytes(content)

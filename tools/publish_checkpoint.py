@@ -39,6 +39,13 @@ PUBLISHED = {
     "convnet:cifar10": ("15.99", ""),
     "maxoutnet:mnist": ("0.45", ""),
 }
+# What the recorded `keras-nin pretrain` command learns from, with the terms.
+LEARNT_FROM = [
+    "timm/resnet18.a1_in1k, Apache-2.0, trained on ImageNet-1k, whose terms are for non-commercial research",
+    "facebook/dinov2-small, Apache-2.0",
+    "Caltech-101 (Li, Andreetto, Ranzato and Perona), without its labels. The copy used states no terms",
+    "Tiny ImageNet's training split (Stanford's CS231n), without its labels. ImageNet's terms, for non-commercial research",
+]
 
 
 def table(records: list[Checkpoint]) -> str:
@@ -46,7 +53,7 @@ def table(records: list[Checkpoint]) -> str:
         "| Checkpoint | Tag | Test error % | Paper | Best published weights | ECE % | Parameters | MMAC | PFLOP |",
         "|---|---|---|---|---|---|---|---|---|",
     ]
-    for x in records:
+    for x in (record for record in records if record.dataset):
         errors = (f"**{100 * (1 - x.test_accuracy):.2f}**", *PUBLISHED.get(x.id, ("", "")))
         costs = (f"{x.parameters:,}", f"{x.macs / 1e6:.0f}", f"{x.training_flops / 1e15:.2f}")
         lines.append(f"| `{x.id}` | {x.tag} | {' | '.join((*errors, f'{100 * x.calibration_error:.1f}', *costs))} |")
@@ -61,16 +68,19 @@ def write_graph(record: Checkpoint) -> None:
     templates.write_template(record.path(templates.SUFFIX), litert.convert(servable), record.arrays())
 
 
-def publish(runs: list[Path], after: Checkpoint | None) -> Checkpoint:
+def publish(runs: list[Path], after: Checkpoint | None, test_folder: Path | None) -> Checkpoint:
     commands = [(run / "command.txt").read_text().strip() for run in runs]
     model = keras_nin.load_model(runs[-1])
     blueprint = blueprint_of(model)
     recipe = read_json(runs[-1] / "recipe.json")
     result = read_json(runs[-1] / "result.json")
-    dataset = make_parser().parse_args(shlex.split(commands[-1])[1:]).data
+    command = make_parser().parse_args(shlex.split(commands[-1])[1:])
+    is_pretrained = command.command == "pretrain"
+    if is_pretrained and not test_folder:
+        raise ValueError("A pretrained network has no dataset of its own, so give --test-folder.")
     # The recorded figures are those of the weights as they are stored.
     model.set_weights([weight.astype("float16") for weight in model.get_weights()])
-    report = keras_nin.evaluate(model, dataset, "test")
+    report = keras_nin.evaluate(model, test_folder or command.data, "test")
     newest = find_checkpoint(f"{blueprint['family']}:{blueprint['variant']}")
     flops = sum(read_json(run / "result.json")["training_flops"] for run in runs)
     record = Checkpoint(
@@ -83,7 +93,8 @@ def publish(runs: list[Path], after: Checkpoint | None) -> Checkpoint:
         digests=[weights_digest(model)],
         parameters=model.count_params(),
         macs=count_macs(model),
-        dataset=dataset,
+        dataset=None if is_pretrained else command.data,
+        learnt_from=LEARNT_FROM if is_pretrained else [],
         test_accuracy=report["accuracy"],
         calibration_error=round(report["calibration_error"], 4),
         command=" && ".join([after.command, *commands] if after else commands),
@@ -108,5 +119,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path)
     parser.add_argument("--after", type=find_checkpoint, help="the tagged checkpoint that the first run went on from")
+    parser.add_argument("--test-folder", type=Path, help="holds test/, to score a run of `keras-nin pretrain` on")
     published = publish(**vars(parser.parse_args()))
     print(f"{published.tagged_id}: test error {1 - published.test_accuracy:.2%}, ECE {published.calibration_error:.2%}")

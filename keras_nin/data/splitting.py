@@ -44,7 +44,7 @@ def split_for_training(
     else:
         whole = parts["train"]
         share = _share(validation, len(whole), dataset.name)
-        groups = copy_groups(_thumbnails(whole)) if find_copies else np.arange(len(whole))
+        groups = copy_groups(split_thumbnails(whole)) if find_copies else np.arange(len(whole))
         held = {"train": hold_out(whole.labels, groups, lambda size: math.ceil(round(size * share, 6)), seed)}
 
     kept = {name: ~mask for name, mask in held.items()}
@@ -52,7 +52,7 @@ def split_for_training(
     source = _gather(dataset, frame.widened(frame.crop), kept) if frame.crop else train
     held_out = _gather(dataset, frame, held)
     if find_copies and len(parts) > 1 and held_out:  # Splits that came with the data may share pictures.
-        held_out = held_out.subset(originals_of(_thumbnails(held_out), _thumbnails(train)) < 0)
+        held_out = held_out.subset(originals_of(split_thumbnails(held_out), split_thumbnails(train)) < 0)
     return TrainingData(dataset, train, source, held_out)
 
 
@@ -68,7 +68,7 @@ def _svhn_hold_out(split: Split, count: int, seed: int) -> np.ndarray:
     return hold_out(split.labels, np.arange(len(split)), lambda size: count, seed)
 
 
-def _thumbnails(split: Split) -> np.ndarray:
+def split_thumbnails(split: Split) -> np.ndarray:
     return thumbnails(images for images, _ in split.batches())
 
 

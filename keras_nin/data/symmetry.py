@@ -1,7 +1,8 @@
 """Finds out from the data which augmentations would turn one class into another.
 
 A quick classifier, ridge regression on template matches, is scored on each picture that it was not fitted to, as it
-is and changed. An augmentation changes the class if that loses most of the right answers, overall or in one class.
+is and changed. An augmentation changes the class if that loses most of the right answers, overall or in one class, and
+if fitting to the changed pictures too then spoils the answers for the plain ones. A merely unfamiliar change does not.
 """
 
 from collections.abc import Callable, Mapping
@@ -19,6 +20,7 @@ PICTURES = 1000
 FEWEST_IN_A_CLASS = 12
 # The chance that a harmless augmentation loses as many answers by luck.
 SIGNIFICANCE = 0.002
+FOLDS = 5
 
 Change = Callable[[Image.Image], Image.Image]
 
@@ -26,15 +28,27 @@ Change = Callable[[Image.Image], Image.Image]
 def harmful_augmentations(train: Split, strengths: Mapping[str, float]) -> list[str]:
     """Which of `mirror`, `rotation`, `lighting` and `zoom`, at the given strengths, would change the class."""
     changes = {name: _changes(name, strength) for name, strength in strengths.items() if strength}
-    if not changes:
+    if not changes or len(train) < FOLDS:
         return []
     sample = _sample(train)
     pictures = [_as_image(image) for images, _ in sample.batches() for image in images]
-    probe = _Probe(_arrays(pictures), sample.labels)
-    right = probe.is_right(_arrays(pictures))
+    rng = np.random.default_rng(0)
+    images = _arrays(pictures)
+    templates = [_pick_templates(patches, rng) for patches in _patches(rng.permutation(images)[:100])]
+    plain = _features(images, templates)
+    labels = np.unique(sample.labels, return_inverse=True)[1]
+    right = _is_right([plain], plain, labels)
+    # A class that the classifier never knew shows nothing.
+    subsets = [np.ones(len(labels), bool), *(labels == label for label in np.unique(labels))]
+    known = [members for members in subsets if right[members].mean() >= 0.7]
 
     def harms(change: Change) -> bool:
-        return _loses_most(right, probe.is_right(_arrays([change(picture) for picture in pictures])), sample.labels)
+        changed = _features(_arrays([change(picture) for picture in pictures]), templates)
+        when_changed = _is_right([plain], changed, labels)
+        if not any(_loses(right[members], when_changed[members], 0.6, SIGNIFICANCE) for members in known):
+            return False
+        when_augmented = _is_right([plain, changed], plain, labels)
+        return any(_loses(right[members], when_augmented[members], 0.15, 0.05) for members in known)
 
     return [name for name, extremes in changes.items() if any(map(harms, extremes))]
 
@@ -85,33 +99,29 @@ def _arrays(pictures: list[Image.Image]) -> np.ndarray:
     return np.array([picture.resize((SIDE, SIDE), Image.Resampling.BILINEAR) for picture in pictures], "float32")
 
 
-class _Probe:
-    def __init__(self, images: np.ndarray, labels: np.ndarray) -> None:
-        self.labels = np.unique(labels, return_inverse=True)[1]
-        rng = np.random.default_rng(0)
-        self.templates = [_pick_templates(patches, rng) for patches in _patches(rng.permutation(images)[:100])]
-        features = self._features(images)
-        self.mean = features.mean(0)
-        # A feature that hardly varies here, such as a plain background, must not decide once it is changed.
-        self.spread = np.maximum(features.std(0), 0.05) * np.sqrt(features.shape[1])
-        self.rows = (features - self.mean) / self.spread
-        self.inverse = np.linalg.inv(self.rows @ self.rows.T + 1 + 0.1 * np.eye(len(labels)))
-        self.dual = self.inverse @ np.eye(self.labels.max() + 1)[self.labels]
+def _features(images: np.ndarray, templates: list[np.ndarray]) -> np.ndarray:
+    """How well each template matches anywhere, and the colours of a coarse grid."""
+    rows = []
+    for start in range(0, len(images), 50):
+        part = images[start : start + 50]
+        matches = [_best_matches(x, y) for x, y in zip(_patches(part), templates, strict=True)]
+        rows.append(np.concatenate([*matches, _shrunk(part, SIDE // 4).reshape(len(part), -1) / 255], 1))
+    return np.concatenate(rows)
 
-    def _features(self, images: np.ndarray) -> np.ndarray:
-        """How well each template matches anywhere, and the colours of a coarse grid."""
-        rows = []
-        for start in range(0, len(images), 50):
-            part = images[start : start + 50]
-            matches = [_best_matches(x, y) for x, y in zip(_patches(part), self.templates, strict=True)]
-            rows.append(np.concatenate([*matches, _shrunk(part, SIDE // 4).reshape(len(part), -1) / 255], 1))
-        return np.concatenate(rows)
 
-    def is_right(self, images: np.ndarray) -> np.ndarray:
-        """For changed versions of the fitted pictures, in order. Each is judged by the fit to all the others."""
-        similarity = (self._features(images) - self.mean) / self.spread @ self.rows.T + 1
-        own_share = np.einsum("ij,ji->i", similarity, self.inverse) / np.diag(self.inverse)
-        return np.asarray((similarity @ self.dual - own_share[:, None] * self.dual).argmax(1) == self.labels)
+def _is_right(fitted: list[np.ndarray], judged: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each argument has a row for each picture, which is judged by a fit to the versions of the other folds."""
+    # A feature that hardly varies here, such as a plain background, must not decide once it is changed.
+    spread = np.maximum(fitted[0].std(0), 0.05) * np.sqrt(judged.shape[1])
+    guesses = np.zeros_like(labels)
+    for fold in range(FOLDS):
+        held = np.arange(len(labels)) % FOLDS == fold
+        x = np.concatenate([version[~held] for version in fitted]) / spread
+        y = np.tile(np.eye(labels.max() + 1)[labels[~held]], (len(fitted), 1))
+        centred = x - x.mean(0)
+        kernel = np.linalg.solve(centred.T @ centred + 0.1 * np.eye(x.shape[1]), centred.T @ y)
+        guesses[held] = ((judged[held] / spread - x.mean(0)) @ kernel + y.mean(0)).argmax(1)
+    return np.asarray(guesses == labels)
 
 
 def _best_matches(patches: np.ndarray, templates: np.ndarray) -> np.ndarray:
@@ -143,14 +153,10 @@ def _pick_templates(patches: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return np.asarray(rows[rng.choice(len(rows), TEMPLATES, p=contrast / contrast.sum())])
 
 
-def _loses_most(before: np.ndarray, after: np.ndarray, labels: np.ndarray) -> bool:
-    classes = np.unique(labels)
-    for members in (np.ones(len(labels), bool), *(labels == label for label in classes)):
-        lost = int((before & ~after)[members].sum())
-        gained = int((after & ~before)[members].sum())
-        # A class that the probe never knew shows nothing.
-        known = before[members].mean() >= 0.7
-        most_are_lost = lost - gained >= 0.6 * before[members].sum()
-        if known and most_are_lost and scipy.stats.binom.sf(lost - 1, lost + gained, 0.5) < SIGNIFICANCE:
-            return True
-    return False
+def _loses(before: np.ndarray, after: np.ndarray, share: float, significance: float) -> bool:
+    """Whether at least `share` of the right answers are lost, and not by luck, by a sign test."""
+    lost = int((before & ~after).sum())
+    gained = int((after & ~before).sum())
+    return bool(
+        lost - gained >= share * before.sum() and scipy.stats.binom.sf(lost - 1, lost + gained, 0.5) < significance
+    )

@@ -136,17 +136,18 @@ def gif(data: Binary, least_side: int) -> Header:
     def palette_size(flags: Tensor) -> Tensor:
         return flags // 128 * 3 * 2 ** (flags % 8 + 1)
 
-    def after_blocks(start: Tensor) -> Tensor:
+    def after_blocks(start: Tensor, most: int) -> Tensor:
         """Each block of up to 255 bytes begins with its length, and an empty one ends them."""
         at = tf.while_loop(
             lambda at, length: length > 0,
             lambda at, length: (at + 1 + length, data.number(at + 1 + length, 1)),
             (start, data.number(start, 1)),
+            maximum_iterations=most,
         )[0]
         return at + 1
 
     def following(at: Tensor) -> Tensor:
-        return tf.cond(data.has(at, b"!"), lambda: after_blocks(at + 2), lambda: data.end)
+        return tf.cond(data.has(at, b"!"), lambda: after_blocks(at + 2, most=1000), lambda: data.end)
 
     parts = data.chain(13 + palette_size(data.number(10, 1)), following, most=100)
     frame = data.first(parts, data.has(parts, b","))
@@ -156,7 +157,7 @@ def gif(data: Binary, least_side: int) -> Header:
 
     def decode() -> Tensor:
         """TensorFlow would decode every frame of an animation, so the file is cut after the first."""
-        end = after_blocks(frame + 11 + palette_size(data.number(frame + 9, 1)))
+        end = after_blocks(frame + 11 + palette_size(data.number(frame + 9, 1)), most=100_000)
         return tf.io.decode_gif(tf.strings.join([data.part(0, end), ";"]))[0]
 
     declined = tf.where(is_clear | ~fills_screen, "it is a GIF that is damaged or has clear parts. Send it as PNG", "")

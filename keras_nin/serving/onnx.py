@@ -4,6 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +14,9 @@ from keras_nin_lite.checks import require
 from keras_nin_lite.engines import INPUT, PROBABILITIES
 from keras_nin_lite.exported import ONNX_CARD, ONNX_LABELS
 
+if TYPE_CHECKING:
+    from tf2onnx.graph import Graph, Node
+
 # Preprocessing and the softmax stay in float32.
 QUANTISED = ["Conv", "Relu", "MaxPool", "Add", "MatMul", "Gemm"]
 
@@ -21,13 +25,24 @@ def convert(servable: Servable, calibration: np.ndarray | None = None) -> bytes:
     """The file's content. With images to calibrate on, it is int8."""
     onnx = require("onnx", "export")
     function = tf.function(servable.outputs, autograph=False)
-    model, _ = require("tf2onnx", "export").convert.from_function(function, [servable.spec], opset=17)
+    converter = require("tf2onnx", "export").convert
+    model, _ = converter.from_function(function, [servable.spec], opset=17, custom_rewriter=[_without_erfc])
     if calibration is not None:
         model = onnx.load_from_string(_quantised(model.SerializeToString(), calibration))
     model.graph.output.sort(key=lambda output: output.name != PROBABILITIES)
     metadata = {ONNX_LABELS: json.dumps(servable.card.labels), ONNX_CARD: servable.card.to_json()}
     onnx.helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())
+
+
+def _without_erfc(graph: "Graph", nodes: list["Node"]) -> list["Node"]:
+    """GELU is made of `Erfc`, which ONNX lacks."""
+    for node in [node for node in nodes if node.type == "Erfc"]:
+        one = graph.make_const(f"{node.name}/one", np.array(1, "float32"))
+        erf = graph.make_node("Erf", node.input)
+        graph.replace_all_inputs(node.output[0], graph.make_node("Sub", [*one.output, *erf.output]).output[0])
+        graph.remove_node(node.name)
+    return list(graph.get_nodes())
 
 
 def _quantised(content: bytes, calibration: np.ndarray) -> bytes:

@@ -19,6 +19,8 @@ from keras_nin_lite.metrics import score
 
 Logs: TypeAlias = dict[str, float]
 
+TIMED_STEPS = 6
+
 
 class TrainingDiverged(ArithmeticError):
     """The loss or the weights stopped being finite."""
@@ -87,8 +89,20 @@ class FollowPlan(keras.callbacks.Callback):
         self.model.stop_training = self.is_done
 
 
+class KeepBest(keras.callbacks.Callback):
+    """Holds the `weights` of the epoch with the lowest validation loss."""
+
+    weights: list[np.ndarray] | None = None
+    lowest = math.inf
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        if logs.get("val_loss", math.inf) < self.lowest:
+            self.lowest = logs["val_loss"]
+            self.weights = self.model.network.get_weights()
+
+
 class Progress(keras.callbacks.Callback):
-    """One bar for the whole run and one line for each epoch, on standard error."""
+    """The expected time, one bar for the whole run and one line for each epoch, on standard error."""
 
     def __init__(self, plan: Plan, first_epoch: int) -> None:
         super().__init__()
@@ -96,6 +110,7 @@ class Progress(keras.callbacks.Callback):
         self.first_epoch = first_epoch
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
+        self.times: list[float] = []
         done = self.plan.steps_per_epoch * self.first_epoch
         interval = 0.2 if sys.stderr.isatty() else 60
         self.bar = tqdm(
@@ -104,6 +119,12 @@ class Progress(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         self.bar.update()
+        if len(self.times) <= TIMED_STEPS:  # The first step, which builds the graph, only starts the clock.
+            self.times.append(time.monotonic())
+            if len(self.times) > TIMED_STEPS:
+                step_seconds = (self.times[-1] - self.times[0]) / TIMED_STEPS
+                minutes = self.plan.seconds_from(self.bar.n, step_seconds) / 60
+                self.bar.write(f"expected to take about {max(minutes, 0.1):.1f} minutes", file=sys.stderr)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         figures = "  ".join(f"{key} {value:.4f}" for key, value in logs.items())

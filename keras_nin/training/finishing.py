@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_nin.graph.backbone import Backbone
 from keras_nin.graph.folding import folded
-from keras_nin.graph.inspection import input_shape_of
+from keras_nin.graph.inspection import input_shape_of, walk
 from keras_nin.graph.rebuild import rebuild
 from keras_nin.training.calibration import apply_temperature, at_temperature, can_scale, fit_temperature
 from keras_nin.training.fitting import plain_sample
@@ -32,6 +32,9 @@ def finish(job: Job, network: keras.Model, is_trained: bool = True) -> Finished:
         model = rebuild(network)
         model.set_weights(settled.get_weights())
     model = folded(model, input_shape_of(job.start))
+
+    for layer, original in zip(walk(model), walk(job.start), strict=True):
+        layer.trainable = original.trainable  # The recipe's `frozen` is for this run alone.
 
     backbone = Backbone(model)
     validation = job.data.validation

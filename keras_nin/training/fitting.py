@@ -12,6 +12,7 @@ from keras_nin.graph.folding import folded
 from keras_nin.graph.fourier import fourier_copy
 from keras_nin.graph.inspection import blueprint_of, walk
 from keras_nin.graph.rebuild import rebuild
+from keras_nin.graph.steps import Graph
 from keras_nin.layers.base import Layer
 from keras_nin.training.callbacks import Validate
 from keras_nin.training.distillation import with_hints
@@ -32,9 +33,9 @@ def make_learner(job: Job, strategy: tf.distribute.Strategy) -> Learner:
         raise ValueError(f"batch_size={job.plan.batch_size} must be a multiple of the {replicas} replicas.")
     kind = Backbone(job.start).output_kind
     with seeded(recipe.seed):
-        network = (
-            enrich(job.start, plain_sample(job, 500_000), keep_weights=not job.fresh) if recipe.rich else job.start
-        )
+        network = _with_frozen_start(job.start, recipe.frozen)
+        if recipe.rich:
+            network = enrich(network, plain_sample(job, 500_000), keep_weights=not job.fresh)
         teacher = job.teacher and folded(job.teacher)
         with strategy.scope():
             network = _for_training(network, job)
@@ -42,6 +43,16 @@ def make_learner(job: Job, strategy: tf.distribute.Strategy) -> Learner:
             learner = Learner(network, kind, recipe, teacher and _as_teacher(teacher, job))
     compile_learner(learner, job, strategy)
     return learner
+
+
+def _with_frozen_start(network: keras.Model, count: int) -> keras.Model:
+    """Its first layers with weights then need no backward pass and no batch norm."""
+    if not count:
+        return network
+    weighted = [step.operation for step in Graph(network).steps if getattr(step.operation, "weights", None)]
+    if count >= len(weighted):
+        raise ValueError(f"{network.name} has only {len(weighted)} layers with weights. Received: frozen={count}")
+    return rebuild(network, lambda layer: {"trainable": False} if layer in weighted[:count] else {})
 
 
 def compile_learner(learner: Learner, job: Job, strategy: tf.distribute.Strategy) -> None:
@@ -54,9 +65,9 @@ def compile_learner(learner: Learner, job: Job, strategy: tf.distribute.Strategy
         optimizer.build(learner.network.trainable_weights)
 
 
-def plain_sample(job: Job, pixels: int) -> np.ndarray:
+def plain_sample(job: Job, pixels: int, fewest: int = 16) -> np.ndarray:
     """Unaugmented training images, about this many pixels in all."""
-    return job.data.train.sample(min(max(16, pixels // math.prod(job.image_shape[:2])), 2500)).images()
+    return job.data.train.sample(min(max(fewest, pixels // math.prod(job.image_shape[:2])), 2500)).images()
 
 
 def _for_training(network: keras.Model, job: Job) -> keras.Model:
@@ -86,7 +97,7 @@ def _as_teacher(model: keras.Model, job: Job) -> keras.Model:
 def fit(job: Job, learner: Learner, callbacks: Sequence[keras.callbacks.Callback], first_epoch: int = 0) -> None:
     validation = job.data.validation
     # It comes first, so that the other callbacks see its figures.
-    validate = [Validate(validation, plain_sample(job, 500_000), job.plan.precision)] if validation else []
+    validate = [Validate(validation, plain_sample(job, 500_000, fewest=128), job.plan.precision)] if validation else []
     learner.fit(
         Pipeline(job.data.source, job.image_shape[:2], job.plan).dataset(first_epoch),
         epochs=job.plan.epochs,

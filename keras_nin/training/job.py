@@ -17,7 +17,7 @@ from keras_nin.models.loading import ModelLike, load_model
 from keras_nin.models.options import as_json
 from keras_nin.training.pins import Pins
 from keras_nin.training.pipeline import small_size
-from keras_nin.training.plan import Plan, make_plan
+from keras_nin.training.plan import FROM_SCRATCH, Plan, Sizing, make_plan
 from keras_nin.training.presets import RecipeLike, find_recipe, recipe_for_built
 from keras_nin.training.recipe import Recipe
 from keras_nin.training.seeding import seeded
@@ -51,6 +51,7 @@ class Job:
     plan: Plan
     pins: Pins
     teacher: keras.Model | None
+    minutes: float | None = None
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
@@ -84,6 +85,7 @@ class Job:
         return {
             **identity,
             "checkpoints": [name for name in (self.origin.checkpoint, teacher and teacher.tagged_id) if name],
+            "minutes": self.minutes,
             "teacher_weights": self.teacher and weights_digest(self.teacher),
             "architecture": None if self.fresh else describe(self.start),
         }
@@ -110,6 +112,11 @@ def job_for(
     return make_job(start, Origin.of(model, start), dataset, recipe, pins)
 
 
+def divide(dataset: Dataset, start: keras.Model, recipe: Recipe, pins: Pins) -> TrainingData:
+    frame = dataclasses.replace(frame_of(start), to_srgb=pins.inspects_data)
+    return split_for_training(dataset, frame, recipe.validation, recipe.seed, find_copies=pins.inspects_data)
+
+
 def make_job(
     start: keras.Model,
     origin: Origin,
@@ -119,19 +126,18 @@ def make_job(
     *,
     data: TrainingData | None = None,
     fresh: bool = False,
-    finetuning: bool = False,
+    sizing: Sizing = FROM_SCRATCH,
     negotiable: Collection[str] = (),
 ) -> Job:
     teacher = load_model(pins.resolve(recipe.teacher)) if recipe.teacher else None
     if teacher:
         learnt_order(teacher, dataset)
-    frame = dataclasses.replace(frame_of(start), to_srgb=pins.inspects_data)
-    data = data or split_for_training(dataset, frame, recipe.validation, recipe.seed, find_copies=pins.inspects_data)
+    data = data or divide(dataset, start, recipe, pins)
     plan = make_plan(
         recipe,
         data,
         any_size=Backbone(start).any_size,
-        finetuning=finetuning,
+        sizing=sizing,
         negotiable=negotiable,
         inspect_data=pins.inspects_data,
     )

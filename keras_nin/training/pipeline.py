@@ -8,11 +8,9 @@ import tensorflow as tf
 from keras_nin.data.autotuning import without_autotuning
 from keras_nin.layers.types import Tensor
 from keras_nin.preprocessing import PCAColorJitter
-from keras_nin.training.plan import Plan
+from keras_nin.training.plan import SMALL_SCALE, Plan
 from keras_nin.training.recipe import Recipe
 from keras_nin_lite.data.dataset import Split
-
-SMALL_SCALE = 0.75
 
 
 def small_size(size: tuple[int, int]) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The one place where a recipe's defaults are filled in, from the data and the hardware."""
 
+import dataclasses
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,11 +13,24 @@ from keras_nin.training.hardware import gains_from_fourier, usable_precision
 from keras_nin.training.optimizers import keras_optimizer
 from keras_nin.training.recipe import Recipe
 
-# With no `epochs`, a run shows about this many images.
-IMAGES_SHOWN = 380_000
-MOST_EPOCHS = 100
-FINETUNING_IMAGES_SHOWN = 95_000
-FINETUNING_EPOCHS = (3, 40)
+SMALL_SCALE = 0.75
+# Validating and saving add about this much to an epoch.
+VALIDATION_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """How a kind of run sets what its recipe leaves open. Each pair is the least and the most."""
+
+    images_shown: int
+    epochs: tuple[int, int]
+    steps_per_epoch: int
+    batch_size: tuple[int, int]
+    # If set, the rate grows with the pictures: few cannot teach again what large steps make a network forget.
+    rate: tuple[float, float] | None = None
+
+
+FROM_SCRATCH = Sizing(images_shown=380_000, epochs=(1, 100), steps_per_epoch=40, batch_size=(16, 256))
 
 
 @dataclass(frozen=True)
@@ -35,9 +49,18 @@ class Plan:
     def steps(self) -> int:
         return self.steps_per_epoch * self.epochs
 
+    def with_epochs(self, epochs: int) -> "Plan":
+        return dataclasses.replace(self, recipe=self.recipe.replace(epochs=epochs), epochs=epochs)
+
     @property
     def small_steps(self) -> int:
         return int(self.steps * self.recipe.small_share)
+
+    def seconds_from(self, step: int, step_seconds: float) -> float:
+        """How long the rest takes, given the time of a step like this one."""
+        small = max(self.small_steps - step, 0)
+        full_seconds = step_seconds / SMALL_SCALE**2 if small else step_seconds
+        return (small * step_seconds + (self.steps - step - small) * full_seconds) * (1 + VALIDATION_SHARE)
 
 
 def make_plan(
@@ -45,18 +68,14 @@ def make_plan(
     data: TrainingData,
     *,
     any_size: bool = True,
-    finetuning: bool = False,
+    sizing: Sizing = FROM_SCRATCH,
     negotiable: Collection[str] = (),
     inspect_data: bool = True,
 ) -> Plan:
     """`negotiable` names augmentations that are only a preset's, and so are dropped if they would change the class."""
     images = len(data.train)
-    if finetuning:
-        epochs = recipe.epochs or int(np.clip(math.ceil(FINETUNING_IMAGES_SHOWN / images), *FINETUNING_EPOCHS))
-        batch_size = recipe.batch_size or _multiple_of_8(images / 24, 32, 96)
-    else:
-        epochs = recipe.epochs or min(math.ceil(IMAGES_SHOWN / images), MOST_EPOCHS)
-        batch_size = recipe.batch_size or _multiple_of_8(images / 40, 16, 256)
+    epochs = recipe.epochs or int(np.clip(math.ceil(sizing.images_shown / images), *sizing.epochs))
+    batch_size = recipe.batch_size or _multiple_of_8(images / sizing.steps_per_epoch, *sizing.batch_size)
     batch_size = min(batch_size, images)
     steps_per_epoch = images // batch_size
     recipe = recipe.replace(epochs=epochs, batch_size=batch_size, small_share=recipe.small_share if any_size else 0.0)
@@ -67,11 +86,8 @@ def make_plan(
     else:
         # Kernels wander by the rate times the root of the steps, so longer runs want a lower rate.
         rate = round(0.08 * min(1, (1500 / (steps_per_epoch * epochs)) ** 0.4), 4)
-        # Few pictures cannot teach again what large steps would make a network forget.
-        gentle_rate = round(float(np.clip(images / 50_000, 0.006, 0.04)), 4)
-        recipe = recipe.with_defaults(
-            learning_rate=gentle_rate if finetuning else rate, weight_decay=round(rate * 0.875, 4), momentum=0.7
-        )
+        own_rate = round(float(np.clip(images / 50_000, *sizing.rate)), 4) if sizing.rate else rate
+        recipe = recipe.with_defaults(learning_rate=own_rate, weight_decay=round(rate * 0.875, 4), momentum=0.7)
 
     if recipe.mirror is None:
         recipe = recipe.replace(mirror=not data.dataset.is_writing)

@@ -20,7 +20,7 @@ class Recipe:
 
     Args:
         epochs, batch_size, seed, validation, precision: the run's length, and what it runs on.
-        options, image_size, rich: the network.
+        options, image_size, rich, frozen: the network.
         optimizer, learning_rate, momentum, weight_decay, head_rate, schedule, patience, plateau_drops, average: the
             optimisation.
         label_smoothing, balance, teacher, temperature: the loss.
@@ -42,6 +42,7 @@ class Recipe:
     options: Json = field(default_factory=dict)
     image_size: int | None = None
     rich: bool = True
+    frozen: int = 0
 
     # Optimisation
     optimizer: str | Json = "muon"
@@ -74,7 +75,10 @@ class Recipe:
 
     def __post_init__(self) -> None:
         least = {"epochs": 1, "batch_size": 1, "image_size": 8, "patience": 1}
-        for name, count in {**least, **dict.fromkeys(("seed", "shift", "cutout", "plateau_drops"), 0)}.items():
+        for name, count in {
+            **least,
+            **dict.fromkeys(("seed", "frozen", "shift", "cutout", "plateau_drops"), 0),
+        }.items():
             if self._is_set(name):
                 check_count(name, getattr(self, name), count)
         for name in (

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import keras
@@ -13,7 +14,7 @@ from keras_nin.graph.inspection import read_keras_file
 from keras_nin.models.loading import ModelLike
 from keras_nin.training import run_folder
 from keras_nin.training.calibration import logits_of
-from keras_nin.training.callbacks import FollowPlan, Progress, StopOnDivergence, TrainingDiverged
+from keras_nin.training.callbacks import FollowPlan, KeepBest, Progress, StopOnDivergence, TrainingDiverged
 from keras_nin.training.curves import plot_curves
 from keras_nin.training.finishing import Finished, finish
 from keras_nin.training.fitting import fit, make_learner
@@ -29,6 +30,7 @@ from keras_nin_lite.files import Json, PathLike, read_json, write_json
 from keras_nin_lite.locations import MODEL_FILE, RUN_FILE
 from keras_nin_lite.metrics import is_at_chance, score
 
+RESULT_FILE = "result.json"  # It is written last.
 AT_CHANCE = "The model does no better than guessing. Check the labels, or train for longer or at another rate."
 
 
@@ -73,27 +75,48 @@ def train(
 def run_job(
     job: Job, folder: Path, strategy: tf.distribute.Strategy, verbose: bool, start_competes: bool = False
 ) -> keras.Model:
-    """With `start_competes`, the starting network is kept if training is no help."""
-    identity = job.identity()
-    result = folder / "result.json"  # It is written last.
+    """With `start_competes`, the starting network is saved at once, and is kept if training is no help."""
     # Whatever is wrong with the job shows here, before the folder is marked as this job's.
-    learner = None if result.exists() else make_learner(job, strategy)
+    learner = None if (folder / RESULT_FILE).exists() else make_learner(job, strategy)
+
+    def work() -> Json:
+        assert learner
+        start = finish(job, job.start, is_trained=False) if start_competes else None
+        if start and not (folder / MODEL_FILE).exists():
+            run_folder.save_model(folder, start.model)
+        history = _run_epochs(job, learner, folder, verbose, start_competes)
+        kept = finish(job, learner.network)
+        comparison: Json = {}
+        if start and job.data.validation:
+            labels = job.data.validation.labels
+            start_wins = _leads(start.probabilities, kept.probabilities, labels)
+            comparison["head_only_val_accuracy"] = score(start.probabilities, labels)["accuracy"]
+            comparison["kept"] = "start" if start_wins else "trained"
+            kept = start if start_wins else kept
+        _publish(history, kept.model, folder)
+        return {**result_of(job, kept, history), **comparison, "replicas": strategy.num_replicas_in_sync}
+
+    return do_once(job, folder, work)
+
+
+def do_once(job: Job, folder: Path, work: Callable[[], Json]) -> keras.Model:
+    """Claim the folder and, unless it is finished, call `work`, which saves the model and returns the result."""
+    identity = job.identity()
     with run_folder.locked(folder):
         run_folder.claim(folder, RUN_FILE, identity)
-        if learner is not None and not result.exists():
+        if not (folder / RESULT_FILE).exists():
             write_json(folder / "recipe.json", identity["recipe"])
-            history = _run_epochs(job, learner, folder, verbose)
-            write_json(result, _save_result(job, learner, history, folder, start_competes))
+            write_json(folder / RESULT_FILE, work())
         (folder / run_folder.STATE_FILE).unlink(missing_ok=True)
-    if read_json(result).get("at_chance"):
-        warnings.warn(AT_CHANCE, NoBetterThanChance, stacklevel=3)
+    if read_json(folder / RESULT_FILE).get("at_chance"):
+        warnings.warn(AT_CHANCE, NoBetterThanChance, stacklevel=4)
     model = read_keras_file(folder / MODEL_FILE)
     model.history = keras.callbacks.History()
     model.history.history = read_json(folder / "history.json")
     return model
 
 
-def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool) -> History:
+def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool, keep_best: bool) -> History:
     variables = [*learner.network.variables, *learner.optimizer.variables]
     history = run_folder.restore_state(folder, variables)
 
@@ -102,7 +125,8 @@ def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool) -> Hist
         write_json(folder / "history.json", history)
 
     follow_plan = FollowPlan(job.plan, history, save)
-    callbacks = [StopOnDivergence(), follow_plan]
+    best = KeepBest()
+    callbacks = [StopOnDivergence(), *([best] if keep_best else []), follow_plan]
     if verbose:
         _announce(job)
         callbacks.append(Progress(job.plan, history.epochs_done))
@@ -116,7 +140,18 @@ def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool) -> Hist
             raise
         _publish(history, finish(job, learner.network).model, folder)
         raise TrainingDiverged(f"{error} {folder / MODEL_FILE} is from epoch {history.epochs_done}.") from None
+    except KeyboardInterrupt:
+        if best.weights:
+            learner.network.set_weights(best.weights)
+            _save_if_better(job, finish(job, learner.network), folder)
+        raise
     return history
+
+
+def _save_if_better(job: Job, candidate: Finished, folder: Path) -> None:
+    saved = probabilities_of(read_keras_file(folder / MODEL_FILE), job.data.validation)
+    if not _leads(saved, candidate.probabilities, job.data.validation.labels):
+        run_folder.save_model(folder, candidate.model)
 
 
 def _announce(job: Job) -> None:
@@ -136,37 +171,24 @@ def _publish(history: History, model: keras.Model, folder: Path) -> None:
     run_folder.save_model(folder, model)
 
 
-def _save_result(job: Job, learner: Learner, history: History, folder: Path, start_competes: bool) -> Json:
+def result_of(job: Job, kept: Finished, history: History) -> Json:
     validation = job.data.validation
-    kept = finish(job, learner.network)
-    comparison: Json = {}
-    if start_competes and validation:
-        kept, comparison = _better(kept, finish(job, job.start, is_trained=False), validation.labels)
-    _publish(history, kept.model, folder)
-
     scores = score(kept.probabilities, validation.labels) if validation else {}
     judged = validation or job.data.train.sample(1000)
     probabilities = kept.probabilities if validation else probabilities_of(kept.model, judged)
     return {
         **{f"val_{key}": value for key, value in scores.items()},
-        **comparison,
         "at_chance": is_at_chance(probabilities, judged.labels),
         "temperature": kept.temperature,
         "epochs": history.epochs_done,
-        "seconds": round(sum(history["seconds"]), 1),
+        "seconds": round(sum(history.get("seconds", ())), 1),
         "training_flops": job.flops(history.epochs_done),
         "precision": job.plan.precision,
-        "replicas": learner.distribute_strategy.num_replicas_in_sync,
         "hardware": describe_hardware(),
     }
 
 
-def _better(trained: Finished, start: Finished, labels: np.ndarray) -> tuple[Finished, Json]:
-    """A few validation pictures often favour the worse model, so the start must lead by a standard error."""
-    lead = (logits_of(start.probabilities) - logits_of(trained.probabilities))[np.arange(len(labels)), labels]
-    start_wins = lead.mean() > lead.std() / np.sqrt(len(lead))
-    comparison = {
-        "head_only_val_accuracy": score(start.probabilities, labels)["accuracy"],
-        "kept": "start" if start_wins else "trained",
-    }
-    return start if start_wins else trained, comparison
+def _leads(earlier: np.ndarray, later: np.ndarray, labels: np.ndarray) -> bool:
+    """A few validation pictures often favour the worse model, so the earlier one must lead by a standard error."""
+    lead = (logits_of(earlier) - logits_of(later))[np.arange(len(labels)), labels]
+    return bool(lead.mean() > lead.std() / np.sqrt(len(lead)))

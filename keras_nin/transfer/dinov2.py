@@ -30,8 +30,9 @@ def names_dinov2(model: object) -> bool:
     return model == NAME or (isinstance(model, str | Path) and Path(model, WEIGHTS.name).is_file())
 
 
-def load_dinov2(source: PathLike = NAME, size: int = DEFAULT_SIZE) -> keras.Model:
+def load_dinov2(source: PathLike = NAME, size: int | None = None) -> keras.Model:
     """A model of 0-255 pixels. At each patch, its maps have that patch's token and then the class token."""
+    size = size or DEFAULT_SIZE
     if size % PATCH:
         raise ValueError(f"DINOv2's image size must be a multiple of {PATCH}. Received: image_size={size}")
     return from_arrays(safetensors.numpy.load_file(WEIGHTS.fetch(None if source == NAME else source)), size)

@@ -67,12 +67,21 @@ def _up_to_features(backbone: Backbone) -> keras.Model:
 
 
 def fit_head(model: keras.Model, train: Split, balance: bool, solver: Solver) -> None:
+    classes = model.layers[-1].classes
+    set_head(model, *logistic_regression(pooled_features(model, train), train.labels, classes, balance, solver))
+
+
+def pooled_features(model: keras.Model, split: Split) -> np.ndarray:
+    """What the class layer of a model with a new head reads, averaged over the picture."""
+    maps = model.layers[-1].input
+    body = keras.Model(model.input, keras.ops.mean(maps, (1, 2)) if len(maps.shape) == 4 else maps)
+    step = max(4, KerasEngine.batch_pixels // math.prod(split.store.shape[1:3]))
+    features = [outputs_of(body, images) for images, _ in split.batches(step)]
+    return np.concatenate(features) if features else np.empty((0, maps.shape[-1]))
+
+
+def set_head(model: keras.Model, kernel: np.ndarray, bias: np.ndarray) -> None:
     head = model.layers[-1]
-    pooled = keras.ops.mean(head.input, (1, 2)) if len(head.input.shape) == 4 else head.input
-    body = keras.Model(model.input, pooled)
-    step = max(1, KerasEngine.batch_pixels // math.prod(train.store.shape[1:3]))
-    features = np.concatenate([outputs_of(body, images) for images, _ in train.batches(step)])
-    kernel, bias = logistic_regression(features, train.labels, head.classes, balance, solver)
     # Maxout pieces start all but equal, so that their maximum is the fitted map and they can still grow apart.
     pieces = getattr(head, "pieces", 1)
     kernel = np.repeat(kernel, pieces, -1)

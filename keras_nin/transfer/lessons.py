@@ -1,4 +1,4 @@
-"""Views of unlabelled pictures, with what the two teachers make of each. They are worked out once, for every epoch."""
+"""Views of unlabelled pictures, with DINOv2's tokens for each. Those are dear, so they are worked out once."""
 
 import functools
 import math
@@ -22,13 +22,12 @@ STRIDE = 32
 # Small pictures get a small view, which blurs them less and costs less.
 VIEW_SIZE = 128
 SMALL_VIEW_SIZE = 96
-RESNET_WIDTH = 512
 BATCH = 32
 
 
 @dataclass(frozen=True)
 class Lessons:
-    """uint8 `views`, and float16 `targets` at each of the student's positions: ResNet-18's maps, then DINOv2's."""
+    """uint8 `views`, and float16 `targets`: DINOv2's maps at each of the student's positions."""
 
     views: np.ndarray
     targets: np.ndarray
@@ -37,26 +36,22 @@ class Lessons:
         return len(self.views)
 
 
-def prepare_lessons(
-    files: Sequence[str], count: int, stem: Path, resnet: keras.Model, precision: str, verbose: bool
-) -> Lessons:
+def prepare_lessons(files: Sequence[str], count: int, stem: Path, precision: str, verbose: bool) -> Lessons:
     """`count` random crops, spread evenly over the files. They are kept in two files named after `stem`."""
     views_path = stem.with_suffix(".views.npy")
     targets_path = stem.with_suffix(".targets.npy")
     if not targets_path.exists():
         is_small = max(open_picture(files[0], Frame()).size) <= SMALL_VIEW_SIZE
         size = SMALL_VIEW_SIZE if is_small else VIEW_SIZE
-        teach = _teachers(resnet, size, precision)
+        teach = _teacher(size, precision)
         rng = np.random.default_rng(0)
         order = np.resize(rng.permutation(len(files)), count)
         with atomic(targets_path) as partial_targets, atomic(views_path) as partial_views:
             create = functools.partial(np.lib.format.open_memmap, mode="w+")
             side = size // STRIDE
             views = create(partial_views, dtype="uint8", shape=(count, size, size, 3))
-            targets = create(
-                partial_targets, dtype="float16", shape=(count, side, side, RESNET_WIDTH + 2 * dinov2.WIDTH)
-            )
-            for start in tqdm(range(0, count, BATCH), "teachers", disable=not verbose, mininterval=10, leave=False):
+            targets = create(partial_targets, dtype="float16", shape=(count, side, side, 2 * dinov2.WIDTH))
+            for start in tqdm(range(0, count, BATCH), dinov2.NAME, disable=not verbose, mininterval=10, leave=False):
                 part = slice(start, start + BATCH)
                 views[part] = [_view(files[index], size, 0.8 if is_small else 0.2, rng) for index in order[part]]
                 targets[part] = teach(views[part])
@@ -84,16 +79,15 @@ def _quick_gelu(layer: keras.Layer) -> Json:
     return {"activation": lambda x: keras.ops.gelu(x, approximate=True)} if is_gelu else {}
 
 
-def _teachers(resnet: keras.Model, size: int, precision: str) -> Callable[[np.ndarray], np.ndarray]:
+def _teacher(size: int, precision: str) -> Callable[[np.ndarray], np.ndarray]:
     """DINOv2 sees a view at the size that gives it two patches each way for each of the student's positions."""
     own_size = 2 * dinov2.PATCH * size // STRIDE
     transformer = rebuild(dinov2.load_dinov2(size=own_size), _quick_gelu, precision=precision)
-    convolutional = rebuild(keras.Model(resnet.input, resnet.layers[-1].input), precision=precision)
 
     @tf.function(autograph=False)
     def teach(views: tf.Tensor) -> tf.Tensor:
         images = tf.cast(views, tf.float32)
         tokens = tf.cast(transformer(tf.image.resize(images, (own_size, own_size), antialias=True)), tf.float32)
-        return tf.concat([tf.cast(convolutional(images), tf.float32), tf.nn.avg_pool2d(tokens, 2, 2, "VALID")], -1)
+        return tf.nn.avg_pool2d(tokens, 2, 2, "VALID")
 
     return lambda views: np.asarray(teach(np.asarray(views)))

@@ -1,5 +1,6 @@
 """Makes the `photos` network from unlabelled pictures and two teachers."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,9 +35,8 @@ from keras_nin_lite.files import PathLike, write_json
 from keras_nin_lite.locations import MODEL_FILE, RUN_FILE
 from keras_nin_lite.pictures.sources import each_source
 
-RECIPE = Recipe(
-    epochs=6, batch_size=96, learning_rate=0.03, weight_decay=0.03, momentum=0.8, lighting=0.15, mirror=True
-)
+# At three times the rate, the network forgets more of ResNet-18's filters than so few pictures can teach it.
+RECIPE = Recipe(epochs=2, batch_size=64, learning_rate=0.01, weight_decay=0.0, momentum=0.8, lighting=0.15, mirror=True)
 
 
 def pretrain(
@@ -47,7 +47,7 @@ def pretrain(
     Args:
         data: folders of pictures, whose labels are not used. The first should be most like those that it will be shown.
         views: how many random crops to take from each folder.
-        out: the run folder, which holds 90 KB for each view until the run ends. Calling again goes on.
+        out: the run folder, which holds 75 KB for each view until the run ends. Calling again goes on.
         verbose: show progress on standard error.
         **changes: `epochs`, `batch_size`, `seed`, `precision`, `lighting`, `mirror` and the optimiser's fields.
 
@@ -66,6 +66,7 @@ def pretrain(
     files = [[str(file) for file in each_source(folder)] for folder in data]
     steps_per_epoch = sum(count // recipe.batch_size for count in views)
     plan = Plan(recipe, recipe.epochs, recipe.batch_size, steps_per_epoch, usable_precision(recipe.precision), False)
+    plan = dataclasses.replace(plan, recipe=recipe.replace(small_share=0.0))  # Every view has its own size.
     identity = {
         "format": FORMAT,
         "model": "fastnin_photos",
@@ -85,7 +86,7 @@ def pretrain(
 def _run(plan: Plan, files: list[list[str]], views: Sequence[int], folder: Path, verbose: bool) -> None:
     resnet = load_resnet18()
     courses = [
-        prepare_lessons(names, count, folder / f"lessons{number}", resnet, plan.precision, verbose)
+        prepare_lessons(names, count, folder / f"lessons{number}", plan.precision, verbose)
         for number, (names, count) in enumerate(zip(files, views, strict=True))
     ]
     sample = np.asarray(courses[0].views[:1024])
@@ -95,7 +96,7 @@ def _run(plan: Plan, files: list[list[str]], views: Sequence[int], folder: Path,
     body = rebuild(keras.Model(student.input, student.layers[-1].input), input_shape=(None, None, 3))
     body.get_layer("stem").trainable = False  # It is ResNet-18's own, and the dearest layer to train.
     network = rebuild(enrich(body, sample[:64], keep_weights=True), precision=plan.precision)
-    pupil = Pupil(network, resnet.layers[-1].get_weights(), sample, courses[0].targets[: len(sample)])
+    pupil = Pupil(network, rebuild(resnet, precision=plan.precision), sample, courses[0].targets[: len(sample)])
     optimizer = make_optimizer(plan.recipe, plan.steps, pupil.head, plan.precision)
     pupil.compile(optimizer, jit_compile=False, auto_scale_loss=False)
     optimizer.build([*network.trainable_weights, *pupil.head])
@@ -119,7 +120,6 @@ def _run(plan: Plan, files: list[list[str]], views: Sequence[int], folder: Path,
     for layer in folded(settled).layers:
         if isinstance(layer, layers.MLPConv):
             student.get_layer(layer.name).set_weights(layer.get_weights())
-    student.layers[-1].set_weights(pupil.own_class_layer())
     run_folder.save_model(folder, student)
     write_json(folder / "history.json", history)
     macs = sum(len(course) * count_macs(body, course.views.shape[1:]) for course in courses)

@@ -35,7 +35,7 @@ def from_folder(root: Path) -> Dataset:
         labels = [label for label, name in enumerate(names) for _ in classes.get(name, ())]
         if labels:  # A competition's test folder has no classes, and so cannot be scored.
             files[split] = [file for name in names for file in classes.get(name, ())]
-            readers[split] = partial(_read, files[split], labels)
+            readers[split] = partial(read_labelled, files[split], labels)
     return Dataset(str(root), names, readers, files=files)
 
 
@@ -114,7 +114,7 @@ def _check_not_splits(root: Path, folders: list[Path]) -> None:
             )
 
 
-def _read(files: list[str], labels: list[int], frame: Frame) -> Iterator[Batch]:
+def read_labelled(files: list[str], labels: list[int], frame: Frame) -> Iterator[Batch]:
     errors = []
     pictures = []
     for count, (_, picture) in enumerate(read_pictures(files, frame), 1):

@@ -1,6 +1,7 @@
 """The one reader of picture files."""
 
 import os
+import re
 import struct
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +21,7 @@ MAX_PIXELS = 120_000_000
 # Decoding and scaling also cost memory for each row and column. This is JPEG's own limit.
 MAX_SIDE = 65_535
 TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels, or more than {MAX_SIDE:,} on a side"
+HEIC_HEADER = 65_536
 
 ORIENTATION_TAG = 0x0112
 UPRIGHT = {
@@ -73,12 +75,22 @@ def _identify(file: BinaryIO) -> Image.Image:
         start = file.read(8)
         file.seek(0)
     if start[4:] == b"ftyp":
-        import pi_heif  # Used directly, because registering it would change the caller's Pillow.
-
-        return pi_heif.HeifImageFile(file)
+        return _open_heic(file)
     if start.startswith((b"II*\0", b"MM\0*")):
         raise ValueError("it is damaged, or a kind of TIFF that is not read, such as colour in floats or camera raw")
     raise ValueError(f"it is empty, damaged, or none of {', '.join(PILLOW_FORMATS)}, HEIC")
+
+
+def _open_heic(file: BinaryIO) -> Image.Image:
+    import pi_heif  # Used directly, because registering it would change the caller's Pillow.
+
+    # pi-heif 1.4 crashes the process on an item whose type is not text.
+    header = file.read(HEIC_HEADER)
+    for item in re.finditer(rb"(....)infe(?:\x02.{7}|\x03.{9})", header, re.DOTALL):
+        if not header[item.end() : item.start() + int.from_bytes(item[1])].isascii():
+            raise ValueError("it is damaged")
+    file.seek(0)
+    return pi_heif.HeifImageFile(file)
 
 
 def upright(image: Image.Image, frame: Frame) -> Image.Image:
