@@ -10,7 +10,7 @@ from keras_nin_lite.pictures.frame import Frame
 
 
 def copies() -> None:
-    """CIFAR-10 under its eight turns and mirrorings, then in negative too, gives up to 800,000 different pictures."""
+    """CIFAR-10 under its eight turns and mirrorings, and two in negative, gives 500,000 different pictures."""
     split = keras_nin.load_dataset("cifar10").split("train", Frame((32, 32)))
     print("\nThe search for copies")
     rows = []
