@@ -19,7 +19,8 @@ def copies() -> None:
         turned = (np.rot90(images, number, (1, 2)) for images, _ in split.batches())
         rows.append(thumbnails((255 - x if number > 7 else x[:, ::-1] if number > 3 else x) for x in turned))
     print(f"  thumbnails: {1e6 * (time.perf_counter() - start) / 500_000:.0f} microseconds a picture")
-    for count in (5_000, 50_000, 500_000):
+    copy_groups(rows[0][:100])  # The first call imports SciPy.
+    for count in (50_000, 500_000):
         start = time.perf_counter()
         groups = copy_groups(np.concatenate(rows)[:count])
         print(

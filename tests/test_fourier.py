@@ -67,7 +67,7 @@ def test_groups_are_switched_and_strides_are_not():
 
 
 @pytest.mark.parametrize(
-    ("name", "batch"), [("nin", (32, 32, 32, 3)), ("fastnin", (128, 32, 32, 3)), ("min", (64, 32, 32, 3))]
+    ("name", "batch"), [("nin", (32, 32, 32, 3)), ("fastnin", (128, 32, 32, 3)), ("min", (256, 32, 32, 3))]
 )
 def test_a_network_that_would_gain_little_is_left_alone(name, batch):
     assert fourier_copy(keras_nin.load_model(name), batch) is None

@@ -44,7 +44,8 @@ LEARNT_FROM = [
     "timm/resnet18.a1_in1k, Apache-2.0, trained on ImageNet-1k, whose terms are for non-commercial research",
     "facebook/dinov2-small, Apache-2.0",
     "Caltech-101 (Li, Andreetto, Ranzato and Perona), without its labels. The copy used states no terms",
-    "Tiny ImageNet's training split (Stanford's CS231n), without its labels. ImageNet's terms, for non-commercial research",
+    "Tiny ImageNet's training split (Stanford's CS231n), without its labels. ImageNet's terms, for "
+    "non-commercial research",
 ]
 
 

@@ -47,6 +47,8 @@ def _gaining(model: keras.Model, batch_shape: Shape) -> list[Convolution]:
         total += layer_macs(layer, shape, output_shape)
         if isinstance(layer, layers.MLPConv) and layer.strides == 1:
             spatial = layer.convolutions[0]
+            if max(layer.pieces) > 1:  # A 1x1 maxout's many maps take as long again as its products.
+                total += layer.macs(shape) - spatial.macs(shape)
             savings[spatial] = max(spatial.macs(shape) - _cost(spatial, count, shape), 0)
     if total < LEAST_SAVING * (total - sum(savings.values())):
         return []

@@ -11,6 +11,7 @@ from PIL import Image
 
 FINE = 16
 COARSE = 4
+DIMENSIONS = 8
 NEIGHBOURS = 6
 # Copies differ by at most this many grey levels in their coarse colours, as a root mean square.
 COLOUR_TOLERANCE = 4.0
@@ -58,9 +59,11 @@ def _linked(rows: np.ndarray) -> np.ndarray:
     import scipy.spatial
 
     points = rows[:, : -(FINE**2)].reshape(len(rows), -1, COARSE**2).mean(1, dtype="float32")
+    # A tree is quick only in few dimensions, so it gets the points' leading principal components.
+    points = points @ np.linalg.eigh(np.cov(points.T, ddof=0))[1][:, -DIMENSIONS:]
     # A copy is far nearer than any other picture, so a rough search finds it, and stays quick in crowded data.
     _, neighbours = scipy.spatial.KDTree(points).query(
-        points, NEIGHBOURS + 1, eps=2, distance_upper_bound=3 * COLOUR_TOLERANCE * COARSE
+        points, NEIGHBOURS + 1, eps=2, distance_upper_bound=COLOUR_TOLERANCE * COARSE
     )
     first, column = np.nonzero((neighbours < len(rows)) & (neighbours != np.arange(len(rows))[:, None]))
     second = neighbours[first, column]
