@@ -37,8 +37,15 @@ def test_dead_maps_give_a_finite_hint_loss():
 
 def test_hints_come_from_the_last_two_stages_and_never_from_a_nested_model():
     def shapes(model):
-        return [tuple(maps.shape[1:3]) for maps in with_hints(model, "softmax")(pixels(1, 32, 32, 3))["hints"]]
+        return [tuple(maps.shape[1:3]) for maps in with_hints(model, "probabilities")(pixels(1, 32, 32, 3))["hints"]]
 
     nin = keras_nin.NIN(weights=None, width=0.1)
     assert shapes(nin) == [(8, 8), (16, 16)] and shapes(keras_nin.FastNIN(weights=None, width=0.1)) == [(4, 4), (8, 8)]
     assert shapes(keras.Sequential([keras.Input((32, 32, 3)), nin])) == []
+
+
+def test_a_teacher_gives_its_own_probabilities_in_the_students_order():
+    teacher = keras_nin.NIN(weights=None, width=0.1, classes=3)
+    x = pixels(2, 32, 32, 3)
+    found = with_hints(teacher, "probabilities", columns=[2, 0, 1])(x)["probabilities"]
+    np.testing.assert_allclose(found, teacher(x).numpy()[:, [2, 0, 1]], atol=1e-6)

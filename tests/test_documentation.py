@@ -108,7 +108,7 @@ def test_the_caffe_example(folder, tmp_path):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_experiments(name, folder, tmp_path, capsys):
     run_example(name, "--data", folder, "--images", 60, "--epochs", 1, "--width", 0.05, "--seeds", 1, "--out", tmp_path)
-    assert capsys.readouterr().out.splitlines()[-1].startswith(EXPERIMENTS[name])
+    assert re.match(rf"{EXPERIMENTS[name]} (\d+\.\d+%|(more than )?1 epochs)", capsys.readouterr().out.splitlines()[-1])
 
 
 def test_the_wheel_classifies_the_sample_outside_the_checkout(tmp_path):

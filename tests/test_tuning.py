@@ -65,6 +65,7 @@ def test_the_hypermodel_works_in_a_stock_tuner(folder, tmp_path):
     tuner.search(verbose=0)
     [trial] = tuner.oracle.get_best_trials()
     assert trial.status == "COMPLETED" and 0 < trial.score <= 1
+    assert set(trial.hyperparameters.values) == {"kernel_size_1", "kernel_size_2", "kernel_size_3", "weight_decay"}
 
 
 def search_on_loopback(folder, out, workers, **settings):
