@@ -109,7 +109,7 @@ def test_smoke(family, tmp_path):
 def test_layers_and_models_run_on_jax():
     pytest.importorskip("jax")
     chosen = "test_smoke or test_symbolic_and_eager or test_sample_is_a_cat"
-    code = f"import sys, pytest; sys.exit(pytest.main(['-q', '-n0', '-pno:cacheprovider', '-k', {chosen!r}, sys.argv[1]]))"
+    code = f"import sys, pytest; sys.exit(pytest.main(['-q', '-n0', '-k', {chosen!r}, sys.argv[1]]))"
     assert re.search(r"\b[3-9]\d passed", python(code, ROOT / "tests", KERAS_BACKEND="jax"))
 
 

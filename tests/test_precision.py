@@ -24,5 +24,5 @@ def test_gradients_over_a_real_batch_are_those_of_float32(asked):
 
 
 def test_the_same_holds_with_the_kernels_of_a_processor_without_half_precision():
-    code = "import sys, pytest; sys.exit(pytest.main(['-q', '-n0', '-pno:cacheprovider', '-k', 'real_batch', sys.argv[1]]))"
+    code = "import sys, pytest; sys.exit(pytest.main(['-q', '-n0', '-k', 'real_batch', sys.argv[1]]))"
     assert "2 passed" in python(code, ROOT / "tests/test_precision.py", TF_ENABLE_ONEDNN_OPTS="0")
