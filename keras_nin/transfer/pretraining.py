@@ -36,7 +36,7 @@ from keras_nin_lite.locations import MODEL_FILE, RUN_FILE
 from keras_nin_lite.pictures.sources import each_source
 
 # At three times the rate, the network forgets more of ResNet-18's filters than so few pictures can teach it.
-RECIPE = Recipe(epochs=2, batch_size=64, learning_rate=0.01, weight_decay=0.0, momentum=0.8, lighting=0.15, mirror=True)
+RECIPE = Recipe(epochs=9, batch_size=64, learning_rate=0.01, weight_decay=0.0, momentum=0.8, lighting=0.15, mirror=True)
 
 
 def pretrain(

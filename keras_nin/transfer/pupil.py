@@ -9,6 +9,8 @@ from keras_nin.layers.types import Tensor
 # The sums that end the last two stages. Before their ReLU, they also say how far each unit is from firing.
 MIMICKED = ("stage3b_sum", "stage4b_sum")
 DINOV2_WEIGHT = 0.5
+# The maps alone leave the top poor, because the few large values that decide the class are a small part of them.
+CLASSES_WEIGHT = 0.3
 
 
 def with_stage_sums(model: keras.Model) -> keras.Model:
@@ -23,7 +25,8 @@ class Pupil(keras.Model):
         self.network = network
         self.own_sums = with_stage_sums(network)
         self.resnet_sums = with_stage_sums(resnet)
-        self.means = {name: keras.metrics.Mean(name=name) for name in ("loss", "resnet", "dinov2")}
+        self.means = {name: keras.metrics.Mean(name=name) for name in ("loss", "resnet", "classes", "dinov2")}
+        self.top = tuple(resnet.layers[-1].get_weights())
 
         features = _rows(np.concatenate([network(part.astype("float32")) for part in np.array_split(views, 16)]))
         wanted = _rows(tokens)
@@ -58,14 +61,19 @@ class Pupil(keras.Model):
             guess = tf.reshape(tf.reshape(features, (-1, features.shape[-1])) @ self.kernel.value, tf.shape(tokens))
             losses = {
                 "resnet": sum(map(_unexplained, sums, wanted_sums)),
+                "classes": _divergence(self._logits(sums[-1]), self._logits(wanted_sums[-1])),
                 # A pooling head sees only the mean, so that counts again.
                 "dinov2": _unexplained(guess, wanted_tokens) + _unexplained(_pooled(guess), _pooled(wanted_tokens)),
             }
-            losses["loss"] = losses["resnet"] + DINOV2_WEIGHT * losses["dinov2"]
+            losses["loss"] = losses["resnet"] + CLASSES_WEIGHT * losses["classes"] + DINOV2_WEIGHT * losses["dinov2"]
         self.optimizer.apply(tape.gradient(losses["loss"], variables), variables)
         for name, mean in self.means.items():
             mean.update_state(losses[name])
         return {name: mean.result() for name, mean in self.means.items()}
+
+    def _logits(self, sums: Tensor) -> Tensor:
+        kernel, bias = self.top
+        return tf.reduce_mean(tf.nn.relu(sums), (1, 2)) @ kernel[0, 0] + bias
 
 
 def _rows(maps: np.ndarray) -> np.ndarray:
@@ -74,6 +82,12 @@ def _rows(maps: np.ndarray) -> np.ndarray:
 
 def _pooled(maps: Tensor) -> Tensor:
     return tf.reduce_mean(maps, (1, 2), keepdims=True)
+
+
+def _divergence(found: Tensor, wanted: Tensor) -> Tensor:
+    """Kullback-Leibler, between logits."""
+    gaps = tf.nn.log_softmax(wanted) - tf.nn.log_softmax(found)
+    return tf.reduce_mean(tf.reduce_sum(tf.nn.softmax(wanted) * gaps, -1))
 
 
 def _unexplained(found: Tensor, wanted: Tensor) -> Tensor:
