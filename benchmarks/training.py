@@ -12,6 +12,7 @@ from timing import race
 from keras_nin.training.fitting import make_learner
 from keras_nin.training.hardware import best_precision
 from keras_nin.training.job import Job, job_for
+from keras_nin.training.loop import step_function
 from keras_nin.training.pins import Pins
 from keras_nin.training.pipeline import Pipeline
 from keras_nin_lite.data.dataset import Batch, Dataset
@@ -41,10 +42,10 @@ def batches_of(work: Job) -> Iterator[object]:
 
 def our_step(work: Job) -> Callable[[], object]:
     """The trainer's whole step: augmentation, forward, backward and Muon."""
-    learner = make_learner(work, tf.distribute.get_strategy())
-    learner.make_train_function()
+    strategy = tf.distribute.get_strategy()
+    step = step_function(make_learner(work, strategy), strategy)
     batches = batches_of(work)
-    return lambda: learner.train_function(batches)["loss"].numpy()
+    return lambda: step(batches)["loss"].numpy()
 
 
 def stock_step(batch_norm: bool, precision: str) -> Callable[[], object]:

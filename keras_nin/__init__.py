@@ -5,6 +5,7 @@ from keras_nin.data.sources import load_dataset
 from keras_nin.inference.evaluation import evaluate
 from keras_nin.inference.explanation import class_maps, explain
 from keras_nin.inference.prediction import decode_predictions, load_image, predict
+from keras_nin.inference.reviewing import review
 from keras_nin.models.alexnet import AlexNet
 from keras_nin.models.convnet import ConvNet
 from keras_nin.models.fast_nin import FastNIN
@@ -46,6 +47,7 @@ __all__ = [
     "predict",
     "preprocessing",
     "pretrain",
+    "review",
     "train",
     "tune",
 ]

@@ -9,12 +9,16 @@ from keras_nin_lite.version import __version__
 
 MODEL = "family:checkpoint, a .keras file or a run folder"
 ANY_MODEL = "family:checkpoint, a run folder, or a .keras, .tflite or .onnx file"
-DATA = "a TFDS name, or a folder of class folders"
+DATA = "a folder of class folders, a zip or tar of them, a CSV of files and labels, or a TFDS name"
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {printable(message)} (see --help)\n")
+
+
+def columns(arguments: argparse.Namespace) -> dict[str, str | None]:
+    return {name: value for name, value in vars(arguments).items() if name.endswith("_column")}
 
 
 def assignment(text: str) -> tuple[str, object]:
@@ -37,8 +41,14 @@ def add_assignments(parser: argparse.ArgumentParser, flag: str, summary: str) ->
     parser.add_argument(flag, type=assignment, action="append", default=[], metavar="NAME=VALUE", help=summary)
 
 
+def add_data(parser: argparse.ArgumentParser, summary: str, default: str | None = None, required: bool = False) -> None:
+    parser.add_argument("--data", default=default, required=required, help=summary)
+    for role in ("file", "label", "split"):
+        parser.add_argument(f"--{role}-column", metavar="HEADER", help=f"a CSV's {role} column, if it is not obvious")
+
+
 def add_training(parser: argparse.ArgumentParser, data: str | None = None) -> None:
-    parser.add_argument("--data", default=data, required=not data, help=DATA + (f" (default {data})" if data else ""))
+    add_data(parser, DATA + (f" (default {data})" if data else ""), data, required=not data)
     parser.add_argument("--out", required=True, help="the run folder; the same command again goes on from it")
     parser.add_argument("--recipe", help="fast, paper, or a JSON file such as a run's recipe.json")
     parser.add_argument("--epochs", type=int, help="the default depends on the size of the data")
@@ -72,6 +82,7 @@ def make_parser() -> argparse.ArgumentParser:
     sub = command("predict", "classify pictures", "nin:cifar10", ANY_MODEL)
     add_pictures(sub)
     sub.add_argument("--top", type=int, default=3, help="labels for each picture (default 3)")
+    sub.add_argument("--csv", action="store_true", help="print a table for a spreadsheet")
 
     sub = command("explain", "draw where a model finds its evidence", "nin:cifar10", ANY_MODEL)
     add_pictures(sub)
@@ -82,10 +93,16 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("evaluate", "measure accuracy on labelled data")
     sub.add_argument("--model", action="append", help=f"{ANY_MODEL} (default nin:cifar10); several make an ensemble")
-    sub.add_argument("--data", help=f"{DATA} (default the checkpoint's own)")
+    add_data(sub, f"{DATA} (default the checkpoint's own)")
     sub.add_argument("--split", help="test, validation or train (default the first that exists)")
     sub.add_argument("--views", default="one", choices=("one", "mirror", "ten_crop"), help="default one")
     sub.add_argument("--confusion", metavar="FILE.png", help="draw the confusion matrix")
+    sub.add_argument("--overwrite", action="store_true", help="replace an existing file")
+
+    sub = command("review", "find doubtful labels, copies and mistakes, and show them on a page")
+    sub.add_argument("--model", required=True, help=ANY_MODEL)
+    add_data(sub, DATA, required=True)
+    sub.add_argument("--out", help="the page (default review.html, or none with --json)")
     sub.add_argument("--overwrite", action="store_true", help="replace an existing file")
 
     new = "family or family:variant for a new network, or a .keras file or a tagged checkpoint to train on"
@@ -115,6 +132,6 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", required=True, help="the base folder of a SavedModel, or else the file")
     sub.add_argument("--format", choices=("savedmodel", "litert", "onnx"), help="the default follows --out's suffix")
     sub.add_argument("--int8", action="store_true", help="quantise, for LiteRT and ONNX")
-    sub.add_argument("--data", help="what --int8 calibrates on (default the checkpoint's own dataset)")
+    add_data(sub, "what --int8 calibrates on (default the checkpoint's own dataset)")
     sub.add_argument("--overwrite", action="store_true", help="replace an existing file")
     return parser

@@ -6,12 +6,16 @@ from argparse import Namespace
 from pathlib import Path
 
 import keras_nin
+from keras_nin.data.sources import DataLike
 from keras_nin.serving.saved_model import serving_commands
+from keras_nin.training.team import Place
 from keras_nin.training.trainer import AT_CHANCE
+from keras_nin_cli.arguments import columns
 from keras_nin_cli.output import complain, copy_lines, emit, key_lines, report_lines, table
 from keras_nin_cli.quiet import silenced
 from keras_nin_lite.captions import captions_for
 from keras_nin_lite.files import Json, read_json
+from keras_nin_lite.locations import RESULT_FILE
 
 
 def _training(arguments: Namespace) -> Json:
@@ -21,7 +25,13 @@ def _training(arguments: Namespace) -> Json:
     changes.update(arguments.set, **({"options": dict(arguments.option)} if arguments.option else {}))
     keras_nin.Recipe().replace(**changes)  # Refuses a mistake before any data is read.
     recipe = {"recipe": arguments.recipe} if arguments.recipe else {}
-    return {**{name: getattr(arguments, name) for name in ("model", "data", "out", "replicas")}, **recipe, **changes}
+    own = {name: getattr(arguments, name) for name in ("model", "out", "replicas")}
+    return {**own, "data": _data(arguments), **recipe, **changes}
+
+
+def _data(arguments: Namespace) -> DataLike:
+    chosen = columns(arguments)
+    return keras_nin.load_dataset(arguments.data, **chosen) if any(chosen.values()) else arguments.data
 
 
 def _finished(arguments: Namespace, result_file: str) -> tuple[Json, str]:
@@ -33,7 +43,7 @@ def _finished(arguments: Namespace, result_file: str) -> tuple[Json, str]:
 
 def _status(run: Path) -> int:
     """A script that ships whatever a run makes must not ship a model that has learnt nothing."""
-    if not read_json(run / "result.json").get("at_chance"):
+    if not read_json(run / RESULT_FILE).get("at_chance"):
         return 0
     complain(AT_CHANCE)
     return 1
@@ -41,7 +51,10 @@ def _status(run: Path) -> int:
 
 def run_train(arguments: Namespace) -> int:
     keras_nin.train(**_training(arguments))
-    result, wrote = _finished(arguments, "result.json")
+    if Place.from_environment().index:
+        emit(arguments, {"model": None}, "finished: the chief has the run folder")
+        return 0
+    result, wrote = _finished(arguments, RESULT_FILE)
     accuracy = [f"validation accuracy {result['val_accuracy']:.2%}"] if "val_accuracy" in result else []
     emit(arguments, result, *accuracy, wrote)
     return _status(Path(arguments.out))
@@ -52,13 +65,16 @@ def run_finetune(arguments: Namespace) -> int:
         **_training(arguments), solver=arguments.solver, minutes=arguments.minutes, unlabelled=arguments.unlabelled
     )
     report, wrote = _finished(arguments, "report.json")
-    emit(arguments, report, *report_lines(report), *key_lines(captions_for(report["class_names"]).key), "", wrote)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in columns(arguments).items() if value]
+    review = shlex.join(["keras-nin", "review", "--model", arguments.out, "--data", arguments.data, *flags])
+    key = key_lines(captions_for(report["class_names"]).key)
+    emit(arguments, report, *report_lines(report), *key, "", wrote, f"see its mistakes and doubtful labels: {review}")
     return _status(Path(arguments.out))
 
 
 def run_pretrain(arguments: Namespace) -> None:
     keras_nin.pretrain(arguments.data, arguments.views, arguments.out, **dict(arguments.set))
-    result, wrote = _finished(arguments, "result.json")
+    result, wrote = _finished(arguments, RESULT_FILE)
     emit(arguments, result, wrote)
 
 
@@ -67,7 +83,7 @@ def run_tune(arguments: Namespace) -> int:
         **_training(arguments), trials=arguments.trials, search=arguments.search, also=arguments.also
     ):
         return 0
-    result, wrote = _finished(arguments, "result.json")
+    result, wrote = _finished(arguments, RESULT_FILE)
     rows = [(name, f"{value:.4g}") for name, value in result.items() if isinstance(value, int | float)]
     copies = copy_lines(result.get("copies", []), result.get("test_accuracy_without_copies"))
     emit(arguments, result, *table(rows), *copies, wrote)
@@ -75,7 +91,8 @@ def run_tune(arguments: Namespace) -> int:
 
 
 def run_export(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("format", "int8", "data", "overwrite")}
+    options = {name: getattr(arguments, name) for name in ("format", "int8", "overwrite")}
+    options["data"] = arguments.data and _data(arguments)
     with silenced():  # The converters print their workings.
         done = keras_nin.export(arguments.model, arguments.out, **options)
     value = {**dataclasses.asdict(done), "path": str(done.path)}
@@ -83,4 +100,6 @@ def run_export(arguments: Namespace) -> None:
     if done.format == "savedmodel":
         value["serve"], value["request"] = serving_commands(done.path.parent)
         lines += ["serve it with:", f"  {value['serve']}", "and ask it with:", f"  {value['request']}"]
+    else:
+        lines += ["run it in Python with:", "", *done.usage.splitlines()]
     emit(arguments, value, *lines)

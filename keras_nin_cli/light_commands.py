@@ -6,11 +6,22 @@ from argparse import Namespace
 from pathlib import Path
 
 import keras_nin_lite
-from keras_nin_cli.output import checkpoint_row, complain, emit, key_lines, report_lines, table
+from keras_nin_cli.output import (
+    checkpoint_row,
+    complain,
+    emit,
+    key_lines,
+    print_csv_header,
+    print_csv_row,
+    report_lines,
+    review_lines,
+    table,
+    unfamiliar_mark,
+)
 from keras_nin_cli.quiet import import_keras_nin, silenced
 from keras_nin_lite import Predictor, UnreadablePicture
+from keras_nin_lite.checks import check_count
 from keras_nin_lite.data.dataset import Dataset
-from keras_nin_lite.data.folders import from_folder
 from keras_nin_lite.files import atomic, check_new
 from keras_nin_lite.opening import NeedsKeras
 from keras_nin_lite.pictures.sources import each_source
@@ -28,9 +39,11 @@ def _open(model: str) -> Predictor:
         return open_predictor(model)
 
 
-def _dataset(data: str) -> Dataset:
-    if (folder := Path(data).expanduser()).is_dir():
-        return from_folder(folder)
+def _dataset(data: str, arguments: Namespace) -> Dataset:
+    from keras_nin_lite.data.paths import Columns, from_path
+
+    if dataset := from_path(data, Columns(arguments.file_column, arguments.label_column, arguments.split_column)):
+        return dataset
     import_keras_nin()
     from keras_nin import load_dataset
 
@@ -54,16 +67,26 @@ def _pictures(arguments: Namespace) -> list[str]:
 
 
 def run_predict(arguments: Namespace) -> int:
+    if arguments.csv and arguments.json:
+        raise ValueError("Choose one of --csv and --json.")
     pictures = _pictures(arguments)
+    predictor = _open(arguments.model)
+    answers = predictor.stream(pictures, arguments.top)
+    if arguments.csv:
+        check_count("top", arguments.top)
+        print_csv_header(min(arguments.top, predictor.card.classes))
     failed = False
-    for answer in _open(arguments.model).stream(pictures, arguments.top):
+    for answer in answers:
         if answer.error:
             complain(answer.error)
             failed = True
-            continue
-        predictions = [{"label": label, "probability": probability} for label, probability in answer]
-        line = f"{answer.file}: {', '.join(f'{label} {probability:.1%}' for label, probability in answer)}"
-        emit(arguments, {"file": answer.file, "predictions": predictions}, line)
+        elif arguments.csv:
+            print_csv_row(answer)
+        else:
+            predictions = [{"label": label, "probability": probability} for label, probability in answer]
+            line = f"{answer.file}: {', '.join(f'{label} {probability:.1%}' for label, probability in answer)}"
+            value = {"file": answer.file, "predictions": predictions, "familiar": answer.familiar}
+            emit(arguments, value, line + unfamiliar_mark(answer.familiar))
     return failed
 
 
@@ -102,8 +125,13 @@ def run_explain(arguments: Namespace) -> int:
         with atomic(path, arguments.overwrite) as partial:
             found.image.save(partial, compress_level=1)
         value = {"file": file, "label": found.label, "probability": found.probability, "box": found.box}
-        line = f"{file}: {found.label} {found.probability:.1%}, wrote {path}"
-        emit(arguments, {**value, "out": str(path), "key": found.key}, line, *key_lines(found.key))
+        line = f"{file}: {found.label} {found.probability:.1%}{unfamiliar_mark(found.familiar)}, wrote {path}"
+        emit(
+            arguments,
+            {**value, "familiar": found.familiar, "out": str(path), "key": found.key},
+            line,
+            *key_lines(found.key),
+        )
     return failed
 
 
@@ -114,7 +142,24 @@ def run_evaluate(arguments: Namespace) -> None:
     if arguments.confusion:
         check_new(arguments.confusion, arguments.overwrite)
     predictors = [_open(model) for model in arguments.model or ["nin:cifar10"]]
-    dataset = _dataset(arguments.data or own_dataset(predictors[0].card))
+    dataset = _dataset(arguments.data or own_dataset(predictors[0].card), arguments)
     report = evaluate(predictors, dataset, arguments.split, arguments.views)
     key = plot_confusion(report, arguments.confusion, arguments.overwrite) if arguments.confusion else {}
     emit(arguments, report, *report_lines(report), *key_lines(key))
+
+
+def run_review(arguments: Namespace) -> None:
+    from keras_nin_lite.reviewing.review import check_page, review
+
+    out = arguments.out or (None if arguments.json else "review.html")
+    if out:
+        check_page(out, arguments.overwrite)
+    found = review(_open(arguments.model), _dataset(arguments.data, arguments), out, arguments.overwrite)
+    small = [f"the class {name} has only {count} different pictures" for name, count in found.small_classes.items()]
+    if not arguments.json:
+        emit(arguments, {}, *review_lines(found), *small, f"wrote {out}")
+        return
+    for finding in found:
+        emit(arguments, finding)
+    for line in small:
+        complain(line)

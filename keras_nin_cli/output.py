@@ -1,15 +1,17 @@
 """What the commands print."""
 
+import csv
 import json
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
 from keras_nin_lite.checkpoints import Checkpoint
-from keras_nin_lite.checks import printable
+from keras_nin_lite.checks import printable, spreadsheet_cell
 from keras_nin_lite.files import Json
+from keras_nin_lite.predictor import Answer
 
-MOST_COPIES_NAMED = 5
+MOST_NAMED = 5
 MOST_IN_A_MATRIX = 12
 
 
@@ -19,6 +21,25 @@ def emit(arguments: Namespace, value: Json, *lines: str) -> None:
 
 def complain(error: Exception | str) -> None:
     print(f"keras-nin: {printable(error)}", file=sys.stderr)
+
+
+def unfamiliar_mark(familiar: bool | None) -> str:
+    return " (unfamiliar)" if familiar is False else ""
+
+
+def _print_csv(cells: Sequence[str | float]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerow(map(spreadsheet_cell, cells))
+
+
+def print_csv_header(top: int) -> None:
+    others = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("label", "probability")]
+    _print_csv(["file", "label", "probability", "familiar", *others])
+
+
+def print_csv_row(answer: Answer) -> None:
+    best, *others = [(label, round(probability, 6)) for label, probability in answer]
+    familiar = "" if answer.familiar is None else str(answer.familiar).lower()
+    _print_csv([str(answer.file), *best, familiar, *(cell for pair in others for cell in pair)])
 
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:
@@ -48,9 +69,22 @@ def copy_lines(copies: list[Json], accuracy_without: float | None) -> list[str]:
     if not copies:
         return []
     rest = "no other is left to score" if accuracy_without is None else f"without them it is {accuracy_without:.2%}"
-    named = [f"  {copy['file']} is a copy of {copy['copy_of']}" for copy in copies[:MOST_COPIES_NAMED]]
-    more = ["  --json lists them all"] if len(copies) > MOST_COPIES_NAMED else []
+    named = [f"  {copy['file']} is a copy of {copy['copy_of']}" for copy in copies[:MOST_NAMED]]
+    more = ["  --json lists them all"] if len(copies) > MOST_NAMED else []
     return [f"copies of training pictures flatter that: there are {len(copies):,}, and {rest}", *named, *more]
+
+
+def review_lines(findings: list[Json]) -> list[str]:
+    kinds = {
+        "label": ("labels that are probably wrong", "is labelled {label}, but more likely {likelier}"),
+        "duplicate": ("copies", "is a copy of {copy_of}"),
+        "mistake": ("mistakes", "is labelled {label}, and taken for {predicted} at {probability:.0%}"),
+    }
+    lines = []
+    for kind, (title, sentence) in kinds.items():
+        own = [finding for finding in findings if finding["finding"] == kind]
+        lines += [f"{title}: {len(own):,}", *(f"  {x['file']} {sentence.format(**x)}" for x in own[:MOST_NAMED])]
+    return lines
 
 
 def report_lines(report: Json) -> list[str]:

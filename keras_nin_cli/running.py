@@ -10,7 +10,7 @@ from keras_nin_cli.arguments import make_parser
 from keras_nin_cli.output import complain
 from keras_nin_cli.quiet import import_keras_nin
 
-LIGHT_COMMANDS = ("list", "predict", "explain", "evaluate")
+LIGHT_COMMANDS = ("list", "predict", "explain", "evaluate", "review")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

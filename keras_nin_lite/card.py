@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_nin_lite.checks import checked_names
+from keras_nin_lite.engines import CLASS_MAPS, FAMILIAR, FEATURES, PROBABILITIES
 from keras_nin_lite.pictures.frame import Frame
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class ModelCard:
         free_size: whether it takes arrays of any size as they are.
         has_maps: whether it also gives class maps.
         dataset: the TFDS dataset of the checkpoint whose classes it has.
+        has_features: whether it also gives the mean features that its classes are told by.
+        has_familiar: whether it also says which pictures are like those that it learnt from.
+        map_size: the height and width of the class maps in a LiteRT file, which gives them as flat rows.
 
     Example:
         >>> card = keras_nin_lite.open_predictor("nin:cifar10").card
@@ -37,6 +41,15 @@ class ModelCard:
     free_size: bool = False
     has_maps: bool = False
     dataset: str | None = None
+    has_features: bool = False
+    has_familiar: bool = False
+    map_size: list[int] | None = dataclasses.field(default=None, compare=False)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of all that it gives."""
+        optional = {FAMILIAR: self.has_familiar, CLASS_MAPS: self.has_maps, FEATURES: self.has_features}
+        return [PROBABILITIES, *(name for name, is_given in optional.items() if is_given)]
 
     @property
     def labels(self) -> list[str]:

@@ -11,9 +11,11 @@ from pathlib import Path
 import keras_nin_weights
 import numpy as np
 
+from keras_nin_lite.familiarity import Familiarity
 from keras_nin_lite.files import Json
 
 FORMAT = 2
+FAMILIARITY_SUFFIX = ".familiar.npz"
 WEIGHTS_FOLDER = Path(keras_nin_weights.__file__).parent
 # Each family, and the checkpoint that its bare name stands for.
 DEFAULT_CHECKPOINTS = {
@@ -84,6 +86,9 @@ class Checkpoint:
             raise ValueError(f"{self.path('.npz')} does not match its recorded SHA-256. Reinstall keras_nin.")
         with np.load(io.BytesIO(content)) as stored:
             return {key: stored[key].astype("float32") for key in stored.files}
+
+    def familiarity(self) -> Familiarity:
+        return Familiarity.load(self.path(FAMILIARITY_SUFFIX))
 
 
 @functools.cache

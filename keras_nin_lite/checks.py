@@ -38,3 +38,11 @@ def require(module: str, extra: str) -> ModuleType:
 def printable(text: object) -> str:
     """File and class names come from users, and must not move the cursor or break a line."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def spreadsheet_cell(value: object) -> object:
+    """A spreadsheet would run a text that begins like a formula, so that gets an apostrophe."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text

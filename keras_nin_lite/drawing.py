@@ -30,12 +30,15 @@ def evidence_box(class_map: np.ndarray, size: tuple[int, int]) -> tuple[int, int
     return columns.start, rows.start, columns.stop, rows.stop
 
 
-def overlay(picture: Image.Image, class_map: np.ndarray, caption: str, font_file: Path) -> Image.Image:
+def heated(picture: Image.Image, class_map: np.ndarray) -> Image.Image:
     import matplotlib
 
-    heat = _heat(class_map, picture.size)
-    colours = matplotlib.colormaps["inferno"](heat, bytes=True)[..., :3]
-    result = Image.blend(picture, Image.fromarray(colours), 0.5)
+    colours = matplotlib.colormaps["inferno"](_heat(class_map, picture.size), bytes=True)[..., :3]
+    return Image.blend(picture, Image.fromarray(colours), 0.5)
+
+
+def overlay(picture: Image.Image, class_map: np.ndarray, caption: str, font_file: Path) -> Image.Image:
+    result = heated(picture, class_map)
     draw = ImageDraw.Draw(result)
     font = ImageFont.truetype(font_file, 20)
     left, top, right, bottom = evidence_box(class_map, picture.size)

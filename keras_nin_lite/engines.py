@@ -1,20 +1,26 @@
 """What runs a network on a batch: LiteRT or ONNX Runtime. The Keras engine is in `keras_nin.graph`."""
 
-import functools
 import os
 import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from keras_nin_lite.checks import require
+from keras_nin_lite.machine import usable_cores
 
 if TYPE_CHECKING:
     from ai_edge_litert.interpreter import SignatureRunner
 
 INPUT = "images"
+PICTURES = "pictures"
 PROBABILITIES = "probabilities"
 CLASS_MAPS = "class_maps"
+FAMILIAR = "familiar"
+FEATURES = "features"
+# Small networks gain nothing from more.
+MOST_THREADS = 8
 
 
 class Engine(Protocol):
@@ -22,16 +28,7 @@ class Engine(Protocol):
 
     batch_pixels: int
 
-    def probabilities(self, batch: np.ndarray) -> np.ndarray: ...
-
-    def probabilities_and_maps(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
-
-
-@functools.cache
-def _threads() -> int:
-    """The cores that this process may use. Small networks gain nothing from many."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    def outputs(self, batch: np.ndarray, names: Sequence[str]) -> list[np.ndarray]: ...
 
 
 class LiteRTEngine:
@@ -48,21 +45,15 @@ class LiteRTEngine:
         if process not in self._runners:
             from ai_edge_litert.interpreter import Interpreter
 
-            interpreter = Interpreter(model_content=self._content, num_threads=_threads())
+            interpreter = Interpreter(model_content=self._content, num_threads=min(usable_cores(), MOST_THREADS))
             interpreter.allocate_tensors()  # So that a broken file fails here, and LiteRT announces itself here.
             self._runners[process] = interpreter.get_signature_runner()
         return self._runners[process]
 
-    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def outputs(self, batch: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
         with self._lock:
-            return dict(self.runner()(**{INPUT: np.ascontiguousarray(batch, "float32")}))
-
-    def probabilities(self, batch: np.ndarray) -> np.ndarray:
-        return self._run(batch)[PROBABILITIES]
-
-    def probabilities_and_maps(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outputs = self._run(batch)
-        return outputs[PROBABILITIES], outputs[CLASS_MAPS]
+            outputs = self.runner()(**{INPUT: np.ascontiguousarray(batch, "float32")})
+        return [outputs[name] for name in names]
 
 
 class OnnxEngine:
@@ -71,17 +62,10 @@ class OnnxEngine:
     def __init__(self, content: bytes) -> None:
         onnxruntime = require("onnxruntime", "export")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _threads()
+        options.intra_op_num_threads = min(usable_cores(), MOST_THREADS)
         # Between batches the cores are needed for decoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
-    def _run(self, names: list[str], batch: np.ndarray) -> list[np.ndarray]:
+    def outputs(self, batch: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
         return list(self.session.run(names, {INPUT: np.ascontiguousarray(batch, "float32")}))
-
-    def probabilities(self, batch: np.ndarray) -> np.ndarray:
-        return self._run([PROBABILITIES], batch)[0]
-
-    def probabilities_and_maps(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        probabilities, maps = self._run([PROBABILITIES, CLASS_MAPS], batch)
-        return probabilities, maps

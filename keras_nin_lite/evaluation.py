@@ -9,7 +9,7 @@ from keras_nin_lite.card import ModelCard
 from keras_nin_lite.checks import check_choice
 from keras_nin_lite.data.copies import originals_of, thumbnails
 from keras_nin_lite.data.dataset import Dataset
-from keras_nin_lite.files import Json
+from keras_nin_lite.files import Json, PathLike
 from keras_nin_lite.metrics import report
 from keras_nin_lite.pictures.decoding import UnreadablePicture
 from keras_nin_lite.pictures.frame import Frame, ten_crop_corners
@@ -21,7 +21,7 @@ Views: TypeAlias = Literal["one", "mirror", "ten_crop"]
 
 def own_dataset(card: ModelCard) -> str:
     if not card.dataset:
-        raise ValueError("Say what to evaluate on: --data (`data=`) is a TFDS name or a folder of class folders.")
+        raise ValueError("Say what to evaluate on: --data (`data=`) is a folder, an archive, a table or a TFDS name.")
     return card.dataset
 
 
@@ -30,6 +30,7 @@ def evaluate(predictors: Sequence[Predictor], dataset: Dataset, split: str | Non
     check_choice("views", views, get_args(Views))
     split = "validation" if split == "val" else split
     split = split or next(name for name in ("test", "validation", "train", *dataset.readers) if name in dataset.readers)
+    dataset = dataset.named_for(predictors[0].card.class_names)
     all_names = [class_order(predictor.card, dataset) for predictor in predictors]
     names = all_names[0]
     if any(sorted(other) != sorted(names) for other in all_names):
@@ -91,7 +92,7 @@ def _copies_from_training(dataset: Dataset, split: str, right: np.ndarray) -> Js
     }
 
 
-def _readable_thumbnails(files: list[str]) -> tuple[list[str], np.ndarray]:
+def _readable_thumbnails(files: Sequence[PathLike]) -> tuple[list[str], np.ndarray]:
     """A damaged training picture is no reason to withhold a score."""
     readable = []
     rows = []

@@ -8,8 +8,9 @@ from PIL import Image
 from keras_nin_lite import drawing
 from keras_nin_lite.captions import captions_for
 from keras_nin_lite.checks import check_choice
-from keras_nin_lite.files import PathLike
+from keras_nin_lite.engines import CLASS_MAPS, FAMILIAR, PROBABILITIES
 from keras_nin_lite.pictures.decoding import open_picture
+from keras_nin_lite.pictures.sources import OneFile, as_file
 from keras_nin_lite.predictor import Predictor
 
 SIDE = 512
@@ -25,6 +26,7 @@ class Explanation:
         box: the evidence's (left, top, right, bottom), as shares of the upright picture's width and height.
         image: the drawing.
         key: the name behind each number in the drawing, where no font here could write it.
+        familiar: as in an `Answer`.
     """
 
     label: str
@@ -32,16 +34,18 @@ class Explanation:
     box: tuple[float, ...]
     image: Image.Image
     key: dict[str, str]
+    familiar: bool | None
 
 
-def explain(predictor: Predictor, path: PathLike, label: str | None = None, all_classes: bool = False) -> Explanation:
+def explain(predictor: Predictor, path: OneFile, label: str | None = None, all_classes: bool = False) -> Explanation:
     """`keras_nin.explain` describes the arguments."""
     frame = predictor.card.frame
     names = predictor.card.labels
     if label is not None:
         check_choice("label", label, names)
-    picture = open_picture(path, frame)
-    [probabilities], [maps] = predictor.probabilities_and_maps(frame.fit(picture)[None])
+    picture = open_picture(as_file(path), frame)
+    wanted = [PROBABILITIES, CLASS_MAPS, *([FAMILIAR] if predictor.card.has_familiar else [])]
+    [probabilities], [maps], *flags = predictor.outputs(frame.fit(picture)[None], wanted)
     index = int(probabilities.argmax()) if label is None else names.index(label)
 
     source, region, (left, top, right, bottom) = frame.view(picture)
@@ -60,4 +64,4 @@ def explain(predictor: Predictor, path: PathLike, label: str | None = None, all_
         text = captions.texts[index]
         image = drawing.overlay(seen, maps[..., index], f"{text} {probabilities[index]:.0%}", captions.font)
         key = {text: names[index]} if text in captions.key else {}
-    return Explanation(names[index], float(probabilities[index]), box, image, key)
+    return Explanation(names[index], float(probabilities[index]), box, image, key, flags[0].item() if flags else None)

@@ -1,9 +1,11 @@
 """Writing files so that neither a kill nor a second writer leaves a broken one."""
 
+import errno
 import json
 import os
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,13 +25,28 @@ def _taken(path: PathLike) -> FileExistsError:
 
 
 @contextmanager
+def naming_a_full_disk(folder: PathLike, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise OSError(error.errno, f"The disk that holds {folder} is full. {advice}") from None
+
+
+def naming_a_temporary_disk() -> AbstractContextManager[None]:
+    return naming_a_full_disk(tempfile.gettempdir(), "Free some space, or point TMPDIR at a larger disk.")
+
+
+@contextmanager
 def atomic(path: PathLike, overwrite: bool = True) -> Iterator[Path]:
     """Yield a name of this writer's own, and move it to `path` once it is whole."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL}-{os.urandom(8).hex()}{path.suffix}")
     try:
-        yield partial
+        with naming_a_full_disk(path.parent, "What was saved before is whole. Free some space, and try again."):
+            yield partial
         if not overwrite:
             try:
                 path.touch(exist_ok=False)  # Only one of several writers can create it.

@@ -7,6 +7,7 @@ from keras_nin_lite.files import PathLike, read_json
 
 MODEL_FILE = "model.keras"
 RUN_FILE = "run.json"
+RESULT_FILE = "result.json"  # It is written last.
 
 
 def model_file(model: PathLike) -> Path:

@@ -57,7 +57,8 @@ def _open_checkpoint(tagged_id: str) -> Predictor:
     """A tag's weights never change, so its predictor can be kept."""
     checkpoint = find_checkpoint(tagged_id)
     assert checkpoint
-    return open_litert(templates.fill_template(checkpoint.path(templates.SUFFIX), checkpoint.arrays()), tagged_id)
+    arrays = {**checkpoint.arrays(), **checkpoint.familiarity().arrays}
+    return open_litert(templates.fill_template(checkpoint.path(templates.SUFFIX), arrays), tagged_id)
 
 
 def with_classes_of_run(predictor: Predictor, path: Path) -> Predictor:
@@ -69,7 +70,7 @@ def predict(model: PathLike, images: Images, top: int = 5, class_names: Sequence
 
     Args:
         model: as for `open_predictor`.
-        images: a file, a folder, an array of 0-255 pixels, a Pillow image, or a list of those.
+        images: a file (its path, its bytes, or open), a folder, an array of 0-255 pixels, a Pillow image, or a list.
         top: how many labels to give for each picture.
         class_names: for a model that carries none.
 

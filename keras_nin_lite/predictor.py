@@ -13,14 +13,14 @@ from PIL import Image
 
 from keras_nin_lite.card import ModelCard
 from keras_nin_lite.checks import check_count
-from keras_nin_lite.engines import Engine
+from keras_nin_lite.engines import CLASS_MAPS, FAMILIAR, PROBABILITIES, Engine
 from keras_nin_lite.files import PathLike
 from keras_nin_lite.pictures.arrays import fit_array, pictures_in
-from keras_nin_lite.pictures.decoding import UnreadablePicture, upright
+from keras_nin_lite.pictures.decoding import Encoded, File, UnreadablePicture, upright
 from keras_nin_lite.pictures.frame import Frame
 from keras_nin_lite.pictures.sources import Images, each_source, read_pictures
 
-File: TypeAlias = PathLike | None
+Name: TypeAlias = PathLike | None
 
 
 class Answer(list[tuple[str, float]]):
@@ -28,21 +28,27 @@ class Answer(list[tuple[str, float]]):
 
     Args:
         pairs: the pairs. An unreadable file has none.
-        file: the picture's path, or `None` for an array.
+        file: the picture's path, an open file's name, or `None`.
         error: why the file could not be read.
+        familiar: whether it looks like the pictures that the model learnt from. `None` if the model cannot say.
 
     Example:
         >>> [answer] = keras_nin_lite.predict("nin:cifar10", [keras_nin_lite.SAMPLE_IMAGE])
-        >>> answer[0][0], answer.file.name
-        ('cat', 'cat.jpg')
+        >>> answer[0][0], answer.file.name, answer.familiar
+        ('cat', 'cat.jpg', True)
     """
 
     def __init__(
-        self, pairs: Iterable[tuple[str, float]] = (), file: File = None, error: UnreadablePicture | None = None
+        self,
+        pairs: Iterable[tuple[str, float]] = (),
+        file: Name = None,
+        error: UnreadablePicture | None = None,
+        familiar: bool | None = None,
     ) -> None:
         super().__init__(pairs)
         self.file = file
         self.error = error
+        self.familiar = familiar
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,14 @@ class Predictor:
         for files, batch in self._batches(images):
             if isinstance(batch, UnreadablePicture):
                 yield Answer(file=files[0], error=batch)
+                continue
+            if self.card.has_familiar and batch.shape[1:3] == self.card.frame.size:
+                probabilities, flags = self.outputs(batch, [PROBABILITIES, FAMILIAR])
             else:
-                yield from map(Answer, ranked(self.engine.probabilities(batch), labels, top), files)
+                probabilities = self.probabilities(batch)
+                flags = np.full(len(batch), None)
+            for pairs, file, familiar in zip(ranked(probabilities, labels, top), files, flags.tolist(), strict=True):
+                yield Answer(pairs, file, familiar=familiar)
 
     def class_maps(self, images: Images) -> np.ndarray:
         """The evidence for each class at each place, shaped (pictures, height, width, classes)."""
@@ -92,42 +104,49 @@ class Predictor:
         for _, batch in self._batches(images):
             if isinstance(batch, UnreadablePicture):
                 raise batch
-            maps.append(self.probabilities_and_maps(batch)[1])
+            maps.append(self.outputs(batch, [CLASS_MAPS])[0])
         if len({part.shape[1:] for part in maps}) != 1:
             raise ValueError("`class_maps` needs at least one picture, and pictures of one size.")
         return np.concatenate(maps)
 
-    def probabilities(self, pixels: np.ndarray) -> np.ndarray:
-        """For any number of pictures that are already in the model's frame."""
-        step = self._batch_size(pixels.shape[1:])
-        return np.concatenate([self.engine.probabilities(pixels[at : at + step]) for at in range(0, len(pixels), step)])
-
-    def probabilities_and_maps(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For one batch that is already in the model's frame."""
-        if not self.card.has_maps:
+    def outputs(self, pixels: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
+        """Some of `card.outputs`, for any number of pictures that are already in the model's frame."""
+        if CLASS_MAPS in names and not self.card.has_maps:
             raise ValueError(
                 f"{self.card.name} has no class maps. They need global pooling in place of a fully connected head, "
                 "and a file must have been exported with them."
             )
-        return self.engine.probabilities_and_maps(batch)
+        step = self._batch_size(pixels.shape[1:])
+        parts = [self.engine.outputs(pixels[at : at + step], names) for at in range(0, len(pixels), step)]
+        found = dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+        if CLASS_MAPS in found and self.card.map_size:
+            found[CLASS_MAPS] = found[CLASS_MAPS].reshape(len(pixels), *self.card.map_size, -1)
+        if FAMILIAR in found:
+            found[FAMILIAR] = found[FAMILIAR].ravel() > 0.5
+        return list(found.values())
+
+    def probabilities(self, pixels: np.ndarray) -> np.ndarray:
+        """As `outputs` gives them."""
+        return self.outputs(pixels, [PROBABILITIES])[0]
 
     def _batch_size(self, shape: Sequence[int]) -> int:
         return max(1, self.engine.batch_pixels // math.prod(shape[:2]))
 
-    def _batches(self, images: Images) -> Iterator[tuple[Sequence[File], np.ndarray | UnreadablePicture]]:
+    def _batches(self, images: Images) -> Iterator[tuple[Sequence[Name], np.ndarray | UnreadablePicture]]:
         """In order, the files and the batch of each run of pictures of one size, or one file and its error."""
         for shape, group in groupby(self._pictures(images), lambda pair: getattr(pair[1], "shape", None)):
             while chunk := list(islice(group, self._batch_size(shape) if shape else 1)):
                 files, pictures = zip(*chunk, strict=True)
                 yield files, np.stack(pictures) if shape else pictures[0]
 
-    def _pictures(self, images: Images) -> Iterator[tuple[File, np.ndarray | UnreadablePicture]]:
+    def _pictures(self, images: Images) -> Iterator[tuple[Name, np.ndarray | UnreadablePicture]]:
         frame = self.card.frame
-        for are_files, group in groupby(each_source(images), lambda source: isinstance(source, str | os.PathLike)):
+        for are_files, group in groupby(each_source(images), lambda x: isinstance(x, str | os.PathLike | Encoded)):
             if not are_files:
                 yield from ((None, pixels) for source in group for pixels in self._in_memory(source))
             elif frame.channels in (1, 3):
-                yield from read_pictures(cast(Iterator[PathLike], group), frame)
+                for file, picture in read_pictures(cast(Iterator[File], group), frame):
+                    yield file.name if isinstance(file, Encoded) else file, picture
             else:
                 raise ValueError(f"Picture files have 1 or 3 channels, and {self.card.name} takes {frame.channels}.")
 

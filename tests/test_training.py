@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import keras_nin
 from keras_nin import Recipe, train
 from keras_nin.data.splitting import split_for_training
-from keras_nin.graph.cards import frame_of
+from keras_nin.graph.inspection import frame_of
 from keras_nin.training import calibration, run_folder
 from keras_nin.training.callbacks import TrainingDiverged
 from keras_nin.training.enrichment import enrich
@@ -27,6 +27,7 @@ from keras_nin.training.pipeline import Pipeline
 from keras_nin.training.plan import Plan
 from keras_nin.training.schedules import plateaus
 from keras_nin.training.statistics import plain_copy, probabilities_of, settle
+from keras_nin.training.team import Team
 from keras_nin_lite.data.dataset import Split
 from keras_nin_lite.files import read_json
 from keras_nin_lite.metrics import score
@@ -92,7 +93,7 @@ def learner_after_one_epoch(folder, model="nin", **changes):
     job = job_for(model, keras_nin.load_dataset(folder), "fast", settings, Pins())
     learner = make_learner(job, tf.distribute.get_strategy())
     before = learner.network.get_weights()
-    fit(job, learner, [])
+    fit(job, learner, Team(tf.distribute.get_strategy()), [])
     return before, learner.network
 
 

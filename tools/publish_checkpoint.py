@@ -10,6 +10,7 @@ import re
 import shlex
 from pathlib import Path
 
+import keras
 import numpy as np
 
 import keras_nin
@@ -21,10 +22,16 @@ from keras_nin.models.loading import FAMILIES
 from keras_nin.models.pretrained import Pretrained
 from keras_nin.serving import litert
 from keras_nin.serving.servable import Servable
+from keras_nin.training.familiarising import familiarise
+from keras_nin.training.job import divide
+from keras_nin.training.pins import Pins
+from keras_nin.transfer.pretraining import familiarise_with_files
 from keras_nin_cli import make_parser
 from keras_nin_lite import templates
-from keras_nin_lite.checkpoints import Checkpoint, find_checkpoint, list_weights
+from keras_nin_lite.checkpoints import FAMILIARITY_SUFFIX, Checkpoint, find_checkpoint, list_weights
 from keras_nin_lite.files import read_json, write_json
+from keras_nin_lite.locations import RESULT_FILE, RUN_FILE
+from keras_nin_lite.pictures.sources import each_source
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/models.md"
@@ -61,12 +68,24 @@ def table(records: list[Checkpoint]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def write_familiarity(record: Checkpoint, model: keras.Model, pins: Pins) -> None:
+    """Fitted again, because it belongs to the weights as they are stored."""
+    command = make_parser().parse_args(shlex.split(record.command.split(" && ")[-1])[1:])
+    if record.dataset:
+        data = divide(keras_nin.load_dataset(record.dataset), model, keras_nin.Recipe(**record.recipe), pins)
+        familiarise(model, data.train, data.validation)
+    else:
+        familiarise_with_files(model, [list(map(str, each_source(folder))) for folder in command.data])
+    model.layers[-1].familiarity.save(record.path(FAMILIARITY_SUFFIX))
+
+
 def write_graph(record: Checkpoint) -> None:
     """The LiteRT graph, by which the checkpoint runs without TensorFlow."""
     family = FAMILIES[record.family]
     servable = Servable.of(build(family, Pretrained.of_checkpoint(family, record, record.id), options={}))
     servable = Servable(servable.backbone, dataclasses.replace(servable.card, dataset=record.dataset))
-    templates.write_template(record.path(templates.SUFFIX), litert.convert(servable), record.arrays())
+    arrays = {**record.arrays(), **record.familiarity().arrays}
+    templates.write_template(record.path(templates.SUFFIX), litert.convert(servable), arrays)
 
 
 def publish(runs: list[Path], after: Checkpoint | None, test_folder: Path | None) -> Checkpoint:
@@ -74,7 +93,7 @@ def publish(runs: list[Path], after: Checkpoint | None, test_folder: Path | None
     model = keras_nin.load_model(runs[-1])
     blueprint = blueprint_of(model)
     recipe = read_json(runs[-1] / "recipe.json")
-    result = read_json(runs[-1] / "result.json")
+    result = read_json(runs[-1] / RESULT_FILE)
     command = make_parser().parse_args(shlex.split(commands[-1])[1:])
     is_pretrained = command.command == "pretrain"
     if is_pretrained and not test_folder:
@@ -83,7 +102,7 @@ def publish(runs: list[Path], after: Checkpoint | None, test_folder: Path | None
     model.set_weights([weight.astype("float16") for weight in model.get_weights()])
     report = keras_nin.evaluate(model, test_folder or command.data, "test")
     newest = find_checkpoint(f"{blueprint['family']}:{blueprint['variant']}")
-    flops = sum(read_json(run / "result.json")["training_flops"] for run in runs)
+    flops = sum(read_json(run / RESULT_FILE)["training_flops"] for run in runs)
     record = Checkpoint(
         **blueprint,
         name=blueprint["variant"],
@@ -109,6 +128,7 @@ def publish(runs: list[Path], after: Checkpoint | None, test_folder: Path | None
     with record.path(".npz").open("xb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
     record = dataclasses.replace(record, sha256=hashlib.sha256(record.path(".npz").read_bytes()).hexdigest())
+    write_familiarity(record, model, Pins.read(runs[-1] / RUN_FILE))
     write_graph(record)
     write_json(record.path(".json"), dataclasses.asdict(record))
     shipped = {x.id: x for x in [*list_weights(), record]}

@@ -83,11 +83,8 @@ def _enlarged(picture: Image.Image, zoom: float) -> Image.Image:
 
 
 def _sample(train: Split) -> Split:
-    shuffled = train.sample(len(train))
-    classes = np.unique(shuffled.labels)
-    each = max(PICTURES // len(classes), FEWEST_IN_A_CLASS)
-    chosen = [np.flatnonzero(shuffled.labels == label)[:each] for label in classes]
-    return shuffled.subset(np.concatenate(chosen)[: 3 * PICTURES])
+    each = max(PICTURES // len(np.unique(train.labels)), FEWEST_IN_A_CLASS)
+    return train.sample_of_each_class(each).subset(slice(3 * PICTURES))
 
 
 def _as_image(pixels: np.ndarray) -> Image.Image:

@@ -4,16 +4,23 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import tensorflow as tf
 
 from keras_nin.data.autotuning import without_autotuning
 from keras_nin_lite.data.dataset import Batch, Dataset
 from keras_nin_lite.data.folders import SPLIT_WORDS
+from keras_nin_lite.data.stores import Catalogue
 from keras_nin_lite.pictures.arrays import fit_array
+from keras_nin_lite.pictures.decoding import Encoded
 from keras_nin_lite.pictures.frame import Frame
 
 if TYPE_CHECKING:
     from tensorflow_datasets.core import DatasetBuilder
+
+# The bytes before and after each record in a TFRecord file.
+RECORD_HEAD = 12
+RECORD_TAIL = 4
 
 
 def from_tfds(name: str) -> Dataset:
@@ -38,7 +45,37 @@ def from_tfds(name: str) -> Dataset:
     readers = {_usual_name(split, splits): partial(_read, builder, split) for split in splits}
     image, label = (builder.info.features[key] for key in _keys(builder))  # Label names exist only once prepared.
     height, width, channels = image.shape
-    return Dataset(name, list(label.names), readers, (height, width) if height and width else None, channels or 3)
+    counts = {split: builder.info.splits[split].num_examples for split in splits}
+    catalogues = {_usual_name(x, splits): (counts[x], partial(_catalogue, builder, x)) for x in splits}
+    is_tfrecord = builder.info.file_format == tfds.core.FileFormat.TFRECORD
+    size = (height, width) if height and width else None
+    return Dataset(name, list(label.names), readers, size, channels or 3, catalogues=catalogues if is_tfrecord else {})
+
+
+def _catalogue(builder: "DatasetBuilder", split: str) -> Catalogue:
+    """Reads through the shards once, decoding nothing, to note each example's label and place."""
+    image_key, label_key = _keys(builder)
+    shards = [str(path) for path in builder.info.splits[split].filepaths]
+    label_feature = {label_key: tf.io.FixedLenFeature((), tf.int64)}
+
+    def describe(records: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.io.parse_example(records, label_feature)[label_key], tf.strings.length(records)
+
+    batches = without_autotuning(tf.data.TFRecordDataset(shards).batch(200).map(describe))
+    labels, sizes = map(np.concatenate, zip(*batches.as_numpy_iterator(), strict=True))
+    if labels.min() < 0:
+        raise ValueError(f"Some examples in the {split!r} split of {builder.name} have no label.")
+    first_rows = np.cumsum([0, *builder.info.splits[split].shard_lengths])
+    starts = np.cumsum(np.append(0, sizes.astype("int64") + RECORD_HEAD + RECORD_TAIL))
+
+    def file(row: int) -> Encoded:
+        shard = np.searchsorted(first_rows, row, "right") - 1
+        with tf.io.gfile.GFile(shards[shard], "rb") as records:
+            records.seek(int(starts[row] - starts[first_rows[shard]]) + RECORD_HEAD)
+            example = tf.train.Example.FromString(records.read(int(sizes[row])))
+        return Encoded(example.features.feature[image_key].bytes_list.value[0], f"{builder.name} {split}[{row}]")
+
+    return Catalogue(labels, sizes, file)
 
 
 def _keys(builder: "DatasetBuilder") -> tuple[str, str]:

@@ -1,12 +1,14 @@
 """Where a model's features end and its head begins."""
 
 from functools import cached_property
+from itertools import dropwhile
 from typing import Literal, TypeAlias
 
 import keras
 import numpy as np
 
 from keras_nin import layers
+from keras_nin.graph.inspection import frame_of
 from keras_nin.graph.steps import Graph, Step, Value
 from keras_nin.preprocessing import PCAWhitening
 
@@ -17,6 +19,7 @@ GLOBAL_POOLS = (keras.layers.GlobalAveragePooling2D, keras.layers.GlobalMaxPooli
 DENSE = (keras.layers.Dense, layers.DropConnect)
 # What may make one score for each class in a model that does not declare it.
 LINEAR = (*DENSE, keras.layers.Conv2D, layers.LocallyConnected2D, layers.MLPConv)
+CONVOLUTIONS = (keras.layers.Conv2D, keras.layers.SeparableConv2D, layers.MLPConv)
 FIXED_SIZE = (layers.FractionalMaxPooling2D, layers.LocallyConnected2D, layers.PatchTokens, PCAWhitening)
 # These go by name, so that the functions of `keras.ops`, whose classes are private, count too.
 RESHAPING = ("Flatten", "Reshape", "Squeeze")
@@ -89,6 +92,17 @@ class Backbone:
         return self.graph.output
 
     @cached_property
+    def earlier_features(self) -> Value:
+        """The last learnt maps that are larger than the final ones, or else `features`. Stored models rely on this."""
+        frame = frame_of(self.model)
+        shapes = (shape for _, _, shape in self.graph.shapes((*(frame.size or (224, 224)), frame.channels)))
+        steps = list(zip(self.graph.steps[: self.features.position], shapes, strict=False))
+        learnt = dropwhile(lambda pair: not isinstance(pair[0].operation, CONVOLUTIONS), steps)
+        maps = [(step.outputs[0], shape[1]) for step, shape in learnt if len(shape) == 4 and shape[1] > 1]
+        larger = (value for value, side in reversed(maps) if side > maps[-1][1] and self.graph.is_bottleneck(value))
+        return next(larger, self.features)
+
+    @cached_property
     def pool_step(self) -> Step | None:
         """The global pooling that everything goes through. A squeeze-and-excite block's is on a side branch."""
         pools = [step for step in self.graph.steps if isinstance(step.operation, GLOBAL_POOLS)]
@@ -130,19 +144,24 @@ class Backbone:
         return True
 
     @cached_property
-    def output_kind(self) -> OutputKind:
-        """How to read the output. A model that is no classifier is refused."""
-        output = self.graph.output
-        normalised = len(output.shape) == 2 and self._is_normalised(output)
+    def _ends_normalised(self) -> bool:
+        return len(self.graph.output.shape) == 2 and self._is_normalised(self.graph.output)
+
+    def check_is_classifier(self) -> None:
         weighted = [step.operation for step in self.graph.steps if _has_weights(step)]
         ends_dense = bool(weighted) and isinstance(weighted[-1], (*DENSE, layers.Classifier))
-        if len(output.shape) != 2 or not (normalised or self.class_step or ends_dense):
+        if len(self.graph.output.shape) != 2 or not (self._ends_normalised or self.class_step or ends_dense):
             raise ValueError(
                 f"{self.model.name} does not end in one score for each class. Was it built with include_top=False?"
             )
-        if output.shape[1] == 1:
-            return "sigmoid" if normalised else "logit"
-        return "probabilities" if normalised else "logits"
+
+    @cached_property
+    def output_kind(self) -> OutputKind:
+        """How to read the output. A model that is no classifier is refused."""
+        self.check_is_classifier()
+        if self.graph.output.shape[1] == 1:
+            return "sigmoid" if self._ends_normalised else "logit"
+        return "probabilities" if self._ends_normalised else "logits"
 
     def _is_normalised(self, value: Value) -> bool:
         step = self.graph.maker(value)

@@ -1,28 +1,16 @@
 """Reads a Keras model's card."""
 
-import keras
-
 from keras_nin.graph.backbone import Backbone
-from keras_nin.graph.inspection import blueprint_of, input_shape_of, pixels_layer
+from keras_nin.graph.familiar import familiarity_of
+from keras_nin.graph.inspection import blueprint_of, frame_of, input_shape_of
 from keras_nin_lite.card import ModelCard
 from keras_nin_lite.checkpoints import dataset_with_classes
-from keras_nin_lite.pictures.frame import Frame
-
-
-def frame_of(model: keras.Model) -> Frame:
-    """How picture files are sized and coloured for a model, with or without its top."""
-    height, width, channels = input_shape_of(model)
-    pixels = pixels_layer(model)
-    if not pixels:
-        return Frame((height, width) if height and width else None, channels)
-    centre_ink = pixels.built_from.get("options", {}).get("centre_ink", False)
-    return Frame((height or pixels.size[0], width or pixels.size[1]), channels, pixels.crop, centre_ink)
 
 
 def card_of(backbone: Backbone) -> ModelCard:
     """A model that is no classifier is refused."""
     model = backbone.model
-    backbone.output_kind  # noqa: B018
+    backbone.check_is_classifier()
     names = backbone.class_names
     return ModelCard(
         name=model.name,
@@ -31,5 +19,7 @@ def card_of(backbone: Backbone) -> ModelCard:
         class_names=names,
         free_size=not any(input_shape_of(model)[:2]),
         has_maps=backbone.pool_step is not None,
+        has_features=backbone.class_step is not None,
+        has_familiar=familiarity_of(backbone) is not None,
         dataset=dataset_with_classes(blueprint_of(model).get("family"), names),
     )

@@ -1,18 +1,27 @@
 """The engine that runs a live Keras model, with its present weights."""
 
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_nin.graph.backbone import Backbone
 from keras_nin.graph.cards import card_of
+from keras_nin.graph.familiar import holder_of
 from keras_nin.graph.fourier import fourier_copy
 from keras_nin.graph.inspection import convolutions
-from keras_nin.graph.outputs import as_probabilities, probabilities_and_maps
+from keras_nin.graph.outputs import named_outputs
+from keras_nin.layers.types import Tensor
 from keras_nin_lite.predictor import Predictor
 
 # Making a Fourier copy costs about what it saves on this many batches.
 BATCHES_BEFORE_FOURIER = 8
+
+# Traced graphs, which read a model's present weights, as the one that `model.predict` keeps does.
+_TRACED: weakref.WeakKeyDictionary[keras.Model, dict[object, Callable[[Tensor], Tensor]]] = weakref.WeakKeyDictionary()
 
 
 def keras_predictor(model: keras.Model) -> Predictor:
@@ -28,18 +37,15 @@ class KerasEngine:
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
         self._batches = 0
-        self._faster: dict[tuple[int, ...], keras.Model] = {}
+        self._faster: dict[tuple[int, ...], Backbone] = {}
 
-    def probabilities(self, batch: np.ndarray) -> np.ndarray:
+    def outputs(self, batch: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
         self._batches += 1
         if self._batches == BATCHES_BEFORE_FOURIER and (copy := self._fourier_copy(batch.shape)):
-            self._faster[batch.shape] = copy
-        outputs = outputs_of(self._faster.get(batch.shape, self.backbone.model), batch)
-        return np.asarray(as_probabilities(outputs, self.backbone.output_kind), "float32")
-
-    def probabilities_and_maps(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        probabilities, maps = probabilities_and_maps(self.backbone, keras.ops.convert_to_tensor(batch, "float32"))
-        return np.asarray(probabilities, "float32"), np.asarray(maps, "float32")
+            self._faster[batch.shape] = Backbone(copy)
+        function = _function_for(self._faster.get(batch.shape, self.backbone), tuple(names))
+        outputs = function(keras.ops.convert_to_tensor(np.asarray(batch, "float32")))
+        return [keras.ops.convert_to_numpy(outputs[name]) for name in names]
 
     def _fourier_copy(self, shape: tuple[int, ...]) -> keras.Model | None:
         model = self.backbone.model
@@ -50,6 +56,19 @@ class KerasEngine:
             return fourier_copy(model, shape)
         except (NotImplementedError, TypeError):  # A user's layer need not have a config to copy it by.
             return None
+
+
+def _function_for(backbone: Backbone, names: tuple[str, ...]) -> Callable[[Tensor], dict[str, Tensor]]:
+    if keras.backend.backend() != "tensorflow":
+        return functools.partial(named_outputs, backbone, names=names)
+    holder = holder_of(backbone)
+    operations = tuple(id(step.operation) for step in backbone.graph.steps)
+    key = (names, operations, backbone.output_kind, holder and holder.familiarity)
+    traced = _TRACED.setdefault(backbone.model, {})
+    if key not in traced:
+        own = Backbone(weakref.proxy(backbone.model))  # The graph must not keep its model alive.
+        traced[key] = tf.function(lambda x: named_outputs(own, x, names), autograph=False, reduce_retracing=True)
+    return traced[key]
 
 
 def outputs_of(model: keras.Model, batch: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from keras_nin import layers
 from keras_nin.layers.convolution import Convolution
 from keras_nin.layers.types import Shape
 from keras_nin_lite.files import Json, PathLike
+from keras_nin_lite.pictures.frame import Frame
 
 
 def walk(layer: keras.Layer) -> Iterator[keras.Layer]:
@@ -44,6 +45,16 @@ def input_shape_of(model: keras.Model) -> Shape:
     if len(inputs) != 1 or len(inputs[0].shape) != 4:
         raise ValueError(f"{model.name} must have one `keras.Input` shaped (height, width, channels).")
     return tuple(inputs[0].shape[1:])
+
+
+def frame_of(model: keras.Model) -> Frame:
+    """How picture files are sized and coloured for a model, with or without its top."""
+    height, width, channels = input_shape_of(model)
+    pixels = pixels_layer(model)
+    if not pixels:
+        return Frame((height, width) if height and width else None, channels)
+    centre_ink = pixels.built_from.get("options", {}).get("centre_ink", False)
+    return Frame((height or pixels.size[0], width or pixels.size[1]), channels, pixels.crop, centre_ink)
 
 
 def named_weights(model: keras.Model) -> dict[str, np.ndarray]:

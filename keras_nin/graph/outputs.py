@@ -1,11 +1,16 @@
-"""Any classifier's probabilities and class maps, as operations on tensors. Engines run them, and exports trace them."""
+"""Any classifier's outputs, as operations on tensors. Engines run them, and exports trace them."""
+
+from collections.abc import Sequence
 
 import keras
 from keras import ops
 
 from keras_nin import layers
 from keras_nin.graph.backbone import DENSE, NORMALISING, Backbone, OutputKind, activation_of
+from keras_nin.graph.familiar import holder_of
 from keras_nin.layers.types import Tensor
+from keras_nin_lite.engines import CLASS_MAPS, FAMILIAR, FEATURES, PROBABILITIES
+from keras_nin_lite.familiarity import Evidence
 
 
 def as_probabilities(outputs: Tensor, kind: OutputKind) -> Tensor:
@@ -18,23 +23,42 @@ def as_probabilities(outputs: Tensor, kind: OutputKind) -> Tensor:
     return ops.concatenate([1 - second, second], axis=-1)
 
 
-def probabilities_and_maps(backbone: Backbone, images: Tensor) -> tuple[Tensor, Tensor]:
-    """Both from one pass through the features. The model must have a `pool_step`."""
+def named_outputs(backbone: Backbone, images: Tensor, names: Sequence[str]) -> dict[str, Tensor]:
+    """The outputs that `keras_nin_lite.engines` names, all from one pass. The model's card says which it has."""
     graph = backbone.graph
+    pool = backbone.pool_step if CLASS_MAPS in names else None
+    features = [backbone.features, backbone.earlier_features] if FEATURES in names or FAMILIAR in names else []
+    stops = [graph.output, *features, *([pool.inputs[0], pool.outputs[0]] if pool else [])]
+    known = graph.replay_to_each(images, graph.input, stops)
+
+    outputs = {PROBABILITIES: ops.cast(as_probabilities(known[graph.output], backbone.output_kind), "float32")}
+    means = [_mean_over_places(known[value]) for value in features]
+    if pool:
+        outputs[CLASS_MAPS] = _class_maps(backbone, known[pool.inputs[0]], known[pool.outputs[0]])
+    if FEATURES in names:
+        outputs[FEATURES] = ops.concatenate(means, -1)
+    if FAMILIAR in names:
+        holder = holder_of(backbone)
+        assert holder and holder.familiarity
+        outputs[FAMILIAR] = holder.familiarity.margin(ops, Evidence(outputs[PROBABILITIES], *means)) >= 0
+    return {name: outputs[name] for name in names}
+
+
+def _mean_over_places(features: Tensor) -> Tensor:
+    features = ops.cast(features, "float32")
+    return ops.mean(features, tuple(range(1, len(features.shape) - 1))) if len(features.shape) > 2 else features
+
+
+def _class_maps(backbone: Backbone, features: Tensor, summary: Tensor) -> Tensor:
+    """From what goes into the global pooling, and what comes out."""
     pool = backbone.pool_step
     assert pool
-    [pooled] = pool.outputs
-    features = graph.replay(images, graph.input, pool.inputs[0])
     if isinstance(pool.operation, layers.GlobalAvgPoolClassifier):
         features = ops.cast(pool.operation.class_maps(features), "float32")
         summary = ops.mean(features, (1, 2))
-        outputs = graph.replay(pool.operation.activation(summary), pooled, graph.output)
-    else:
-        summary = pool.operation(features)
-        outputs = graph.replay(summary, pooled, graph.output)
-    maps = features if pooled is graph.output else _head_at_each_position(backbone, features, summary)
-    maps = ops.concatenate([-maps, maps], -1) / 2 if maps.shape[-1] == 1 else maps
-    return as_probabilities(outputs, backbone.output_kind), maps
+    is_last = pool.outputs[0] is backbone.graph.output
+    maps = features if is_last else _head_at_each_position(backbone, features, summary)
+    return ops.concatenate([-maps, maps], -1) / 2 if maps.shape[-1] == 1 else maps
 
 
 def _head_at_each_position(backbone: Backbone, features: Tensor, summary: Tensor) -> Tensor:

@@ -59,6 +59,8 @@ def rebuild(
     result = retrace(model, call, input_shape or own_shape)
     for old, new in copies.items():
         transfer(old, new)
+        if isinstance(old, layers.Classifier):
+            new.familiarity = old.familiarity
     return result
 
 

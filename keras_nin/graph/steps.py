@@ -80,15 +80,20 @@ class Graph:
 
     def replay(self, tensor: Tensor, start: Value, stop: Value, call: Call = _plain_call) -> Tensor:
         """What `stop` is if `start` is `tensor`. Both are bottlenecks, and `call` stands for each operation."""
+        return self.replay_to_each(tensor, start, [stop], call)[stop]
+
+    def replay_to_each(
+        self, tensor: Tensor, start: Value, stops: Sequence[Value], call: Call = _plain_call
+    ) -> dict[Value, Tensor]:
         known = {start: tensor}
-        steps = self.steps[start.position : stop.position]
+        steps = self.steps[start.position : max(stop.position for stop in stops)]
         last_reader = {value: step for step in steps for value in step.inputs}
         for step in steps:
             args, kwargs = keras.tree.map_structure(lambda x: known[x] if isinstance(x, Value) else x, step.arguments)
             known.update(zip(step.outputs, keras.tree.flatten(call(step.operation, *args, **kwargs)), strict=True))
-            for value in {value for value in step.inputs if last_reader[value] is step}:
+            for value in {value for value in step.inputs if last_reader[value] is step and value not in stops}:
                 del known[value]  # A deep network's maps would otherwise all be in memory at once.
-        return known[stop]
+        return known
 
     def shapes(self, image_shape: Sequence[int]) -> Iterator[tuple[keras.Operation, Shape, Shape]]:
         """Each operation with the shapes of its first input and output, for images of a given shape."""

@@ -21,7 +21,7 @@ def evaluate(
 
     Args:
         model: as for `predict`, or a list of models.
-        data: a TFDS name or a folder of class folders. A checkpoint implies its own dataset.
+        data: what `load_dataset` takes. A checkpoint implies its own dataset.
         split: the default is the first that exists of `"test"`, `"validation"` and `"train"`.
         views: `"one"`, or the mean over `"mirror"` or `"ten_crop"` views.
         class_names: for a model that carries none. Without any, it is taken to have the folders in Keras's order.
@@ -39,5 +39,5 @@ def evaluate(
     if not models:
         raise ValueError("`model` is an empty list.")
     predictors = [open_predictor(member).named(class_names) for member in models]
-    dataset = load_dataset(data or evaluation.own_dataset(predictors[0].card))
+    dataset = load_dataset(evaluation.own_dataset(predictors[0].card) if data is None else data)
     return evaluation.evaluate(predictors, dataset, split, views)

@@ -8,8 +8,7 @@ from keras_nin.inference.opening import open_predictor
 from keras_nin.models.loading import ModelLike
 from keras_nin_lite import explanation
 from keras_nin_lite.explanation import Explanation
-from keras_nin_lite.files import PathLike
-from keras_nin_lite.pictures.sources import Images
+from keras_nin_lite.pictures.sources import Images, OneFile
 
 
 def class_maps(model: ModelLike, images: Images) -> np.ndarray:
@@ -31,7 +30,7 @@ def class_maps(model: ModelLike, images: Images) -> np.ndarray:
 
 def explain(
     model: ModelLike,
-    path: PathLike,
+    path: OneFile,
     label: str | None = None,
     all_classes: bool = False,
     class_names: Sequence[str] | None = None,
@@ -40,7 +39,7 @@ def explain(
 
     Args:
         model: as for `class_maps`.
-        path: the picture file.
+        path: the picture file, as a path, bytes or an open file.
         label: the class. The default is the likeliest.
         all_classes: draw the NIN paper's figure of every class's map instead.
         class_names: for a model that carries none.

@@ -1,19 +1,20 @@
 """Labels for pictures."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import keras
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keras_nin.graph.cards import frame_of
+from keras_nin.graph.inspection import frame_of
 from keras_nin.inference.opening import open_predictor
 from keras_nin.models.loading import ModelLike, load_model
+from keras_nin_lite.checkpoints import find_checkpoint
 from keras_nin_lite.checks import check_count
 from keras_nin_lite.exported import SUFFIXES
-from keras_nin_lite.files import PathLike
 from keras_nin_lite.pictures.decoding import read_picture
-from keras_nin_lite.pictures.sources import Images
+from keras_nin_lite.pictures.sources import Images, OneFile, as_file
 from keras_nin_lite.predictor import Answer, ranked
 
 
@@ -22,7 +23,7 @@ def predict(model: ModelLike, images: Images, top: int = 5, class_names: Sequenc
 
     Args:
         model: a Keras model, `family:checkpoint`, a `.keras`, `.tflite` or `.onnx` file, or a run folder.
-        images: a file, a folder, an array of 0-255 pixels, a Pillow image, or a list of those.
+        images: a file (its path, its bytes, or open), a folder, an array of 0-255 pixels, a Pillow image, or a list.
         top: how many labels to give for each picture.
         class_names: for a model that carries none.
 
@@ -38,11 +39,11 @@ def predict(model: ModelLike, images: Images, top: int = 5, class_names: Sequenc
     return open_predictor(model).named(class_names).predict(images, top)
 
 
-def load_image(path: PathLike, model: ModelLike) -> np.ndarray:
+def load_image(path: OneFile, model: ModelLike) -> np.ndarray:
     """Read a picture file as `predict` does.
 
     Args:
-        path: the file.
+        path: the file, as a path, bytes or an open file.
         model: as for `predict`, with or without its top.
 
     Returns:
@@ -52,9 +53,9 @@ def load_image(path: PathLike, model: ModelLike) -> np.ndarray:
         >>> keras_nin.load_image(keras_nin.SAMPLE_IMAGE, keras_nin.NIN()).shape
         (32, 32, 3)
     """
-    is_export = not isinstance(model, keras.Model) and str(model).lower().endswith(tuple(SUFFIXES))
-    frame = open_predictor(model).card.frame if is_export else frame_of(load_model(model))
-    return read_picture(path, frame)
+    is_light = find_checkpoint(model) or (not isinstance(model, keras.Model) and Path(model).suffix.lower() in SUFFIXES)
+    frame = open_predictor(model).card.frame if is_light else frame_of(load_model(model))
+    return read_picture(as_file(path), frame)
 
 
 def decode_predictions(

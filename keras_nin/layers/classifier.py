@@ -1,6 +1,7 @@
-"""What a model's last layer knows: its classes."""
+"""What a model's last layer knows: its classes, and what their pictures looked like."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -9,6 +10,9 @@ from keras import ops
 from keras_nin.layers.base import Layer
 from keras_nin.layers.types import Activation, Shape, Tensor
 from keras_nin_lite.checks import check_count, checked_names
+from keras_nin_lite.familiarity import Familiarity
+
+FAMILIARITY_FILE = "familiarity.npz"
 
 
 class Classifier(Layer):
@@ -30,6 +34,16 @@ class Classifier(Layer):
         self.classes = int(classes)
         self.activation = keras.activations.get(activation)
         self.class_names = None if class_names is None else checked_names(class_names, classes)
+        # It is an asset, not a weight, so that the weights stay the paper's and a clone starts without it.
+        self.familiarity: Familiarity | None = None
+
+    def save_assets(self, dir_path: str) -> None:
+        if self.familiarity:
+            self.familiarity.save(Path(dir_path, FAMILIARITY_FILE))
+
+    def load_assets(self, dir_path: str | None) -> None:
+        if dir_path and (path := Path(dir_path, FAMILIARITY_FILE)).exists():
+            self.familiarity = Familiarity.load(path)
 
     def logits(self, inputs: Tensor, training: bool | None) -> Tensor:
         raise NotImplementedError

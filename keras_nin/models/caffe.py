@@ -9,8 +9,7 @@ import numpy as np
 
 from keras_nin import layers
 from keras_nin.data.sources import DataLike, load_dataset
-from keras_nin.graph.cards import frame_of
-from keras_nin.graph.inspection import convolutions
+from keras_nin.graph.inspection import convolutions, frame_of
 from keras_nin.models.adaptation import adapt_preprocessing
 from keras_nin.models.building import build
 from keras_nin.models.caffe_file import read_caffemodel

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 
+from keras_nin import layers
 from keras_nin.graph.backbone import Backbone
+from keras_nin.graph.familiar import familiarity_of
 from keras_nin.graph.inspection import named_weights, pixels_layer
 from keras_nin.models.family import Family
 from keras_nin.models.options import as_json
 from keras_nin_lite.checkpoints import Checkpoint, list_weights
+from keras_nin_lite.familiarity import Familiarity
 from keras_nin_lite.files import Json
 
 
@@ -26,13 +29,13 @@ class Pretrained:
     classes: int
     class_names: list[str] | None
     arrays: dict[str, np.ndarray]
+    familiarity: Familiarity | None
 
     @classmethod
     def of_checkpoint(cls, family: Family, record: Checkpoint, label: str) -> "Pretrained":
         names = record.class_names
-        return cls(
-            label, family, record.variant, record.options, record.input_shape, len(names), names, record.arrays()
-        )
+        network = (family, record.variant, record.options, record.input_shape)
+        return cls(label, *network, len(names), names, record.arrays(), record.familiarity())
 
     @classmethod
     def of_model(cls, family: Family, model: keras.Model, label: str) -> "Pretrained":
@@ -50,6 +53,7 @@ class Pretrained:
             classes=backbone.graph.output.shape[-1] if backbone.class_step else family.variants[variant].classes,
             class_names=backbone.class_names,
             arrays=named_weights(model),
+            familiarity=familiarity_of(backbone),
         )
 
     def check_agrees(self, name: str, given: object, own: object) -> None:
@@ -63,6 +67,8 @@ class Pretrained:
 
     def assign_to(self, model: keras.Model) -> None:
         for layer in model.layers:
+            if isinstance(layer, layers.Classifier):
+                layer.familiarity = self.familiarity
             for position, variable in enumerate(layer.weights):
                 value = self.arrays.get(f"{layer.name}/{position}")
                 if value is None or value.shape != tuple(variable.shape):

@@ -4,20 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 import tensorflow as tf
-from keras import ops
 
 from keras_nin.layers.types import Tensor
 from keras_nin.serving.binary import Binary
 from keras_nin.serving.colour import Profile
 from keras_nin.serving.formats import FORMATS, Header, is_dark_16_bit
+from keras_nin.serving.framing import in_frame, scaled
 from keras_nin.serving.orientation import orientation_of, upright
-from keras_nin_lite.pictures import ink
 from keras_nin_lite.pictures.decoding import MAX_PIXELS, MAX_SIDE, TOO_LARGE
 from keras_nin_lite.pictures.frame import Frame
 
 DAMAGED = "it is damaged"
 UNKNOWN = "it is empty, damaged, or none of JPEG, PNG, WebP, GIF and BMP"
-GREY_WEIGHTS = [0.299, 0.587, 0.114]
 
 
 def decode_pictures(encoded: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
@@ -75,8 +73,8 @@ def _decode(data: Binary, frame: Frame) -> tuple[Tensor, Tensor]:
     def finish() -> tuple[Tensor, Tensor]:
         opaque = tf.cond(tf.shape(pixels)[-1] % 2 == 0, lambda: _over_white(pixels), lambda: pixels)
         turned = upright(opaque, orientation_of(exif, xmp))
-        colour = _fit(tf.cond(profile.applies, lambda: _in_srgb(turned, profile, frame), lambda: turned), frame)
-        return tf.ensure_shape(tf.round(colour if frame.channels == 3 else _grey(colour)), frame.shape), cause
+        shown = tf.cond(profile.applies, lambda: _in_srgb(turned, profile, frame), lambda: turned)
+        return in_frame(shown, frame, scaled), cause
 
     return tf.cond(cause == "", finish, lambda: _decline(cause, frame))
 
@@ -92,42 +90,4 @@ def _in_srgb(pixels: Tensor, profile: Profile, frame: Frame) -> Tensor:
     shape = tf.cast(tf.shape(pixels)[:2], tf.float32)
     shrink = tf.maximum(tf.sqrt(tf.reduce_prod(shape)) / (2 * (frame.decoded_side or MAX_SIDE)), 1)
     height, width = tf.unstack(tf.cast(tf.math.ceil(shape / shrink), tf.int32))
-    return tf.cast(tf.round(profile.to_srgb(_scaled(pixels, 0 * shape, shape, (height, width)))), tf.uint8)
-
-
-def _grey(colour: Tensor) -> Tensor:
-    return tf.reduce_sum(colour * GREY_WEIGHTS, -1, keepdims=True)
-
-
-def _fit(pixels: Tensor, frame: Frame) -> Tensor:
-    """What `Frame.fit` does, but always in three channels."""
-    size = frame.shape[:2]
-    shape = tf.cast(tf.shape(pixels)[:2], tf.float32)
-    kept = size * (frame.crop * tf.reduce_min(shape / size)) if frame.crop else shape
-    central = partial(_scaled, pixels, (shape - kept) / 2, kept, size)
-    if not frame.centre_ink:
-        return central()
-    page = tf.round(_grey(_scaled(pixels, 0 * shape, shape, (ink.SIDE, ink.SIDE))))[..., 0]
-    found = ink.locate(ops, page, shape[0], shape[1])
-
-    def cut_out() -> Tensor:
-        side = tf.maximum(tf.round(found.side), 1)
-        corner = tf.round(tf.stack([found.row, found.column]) - side / 2)
-        rows, columns = (
-            corner[axis] + (tf.range(size[axis], dtype=tf.float32) + 0.5) * side / size[axis] for axis in (0, 1)
-        )
-        inside = ((rows >= 0) & (rows <= shape[0]))[:, None] & (columns >= 0) & (columns <= shape[1])
-        return tf.where(
-            inside[..., None], _grey(_scaled(pixels, corner, tf.stack([side, side]), size)), [found.paper] * 3
-        )
-
-    return tf.cond(found.found & tf.reduce_any(shape != size), cut_out, central)
-
-
-def _scaled(pixels: Tensor, corner: Tensor, extent: Tensor, size: tuple[Tensor, Tensor]) -> Tensor:
-    """`tf.image.resize(antialias=True)` of a box that need not fall on whole pixels, in three channels."""
-    scale = tf.cast(size, tf.float32) / extent
-    scaled = tf.raw_ops.ScaleAndTranslate(
-        images=pixels[None], size=size, scale=scale, translation=-corner * scale, kernel_type="triangle"
-    )
-    return tf.broadcast_to(scaled[0], (*size, 3))
+    return tf.cast(tf.round(profile.to_srgb(scaled(pixels, 0 * shape, shape, (height, width)))), tf.uint8)

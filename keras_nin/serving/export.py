@@ -14,11 +14,13 @@ from keras_nin.graph.engine import keras_predictor
 from keras_nin.models.loading import ModelLike, load_model
 from keras_nin.serving import litert, onnx, saved_model
 from keras_nin.serving.servable import Servable
+from keras_nin.serving.usage import usage
 from keras_nin_lite.checkpoints import find_checkpoint
 from keras_nin_lite.checks import check_choice
 from keras_nin_lite.exported import SUFFIXES, open_litert, open_onnx
 from keras_nin_lite.files import PARTIAL, PathLike, atomic, check_new
 from keras_nin_lite.locations import classes_of_run, model_file
+from keras_nin_lite.pictures.decoding import read_picture
 
 Format: TypeAlias = Literal["savedmodel", "litert", "onnx"]
 
@@ -32,12 +34,13 @@ INT8_TOLERANCE = 0.1
 
 @dataclass(frozen=True)
 class Exported:
-    """Where an export is, its largest `difference` from Keras in a probability, and the share of equal labels."""
+    """Where an export is, its largest `difference` from Keras, the share of equal labels, and Python that runs it."""
 
     path: Path
     format: str
     difference: float
     agreement: float
+    usage: str = ""
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -64,7 +67,8 @@ def export(
         overwrite: replace an existing LiteRT or ONNX file.
 
     Returns:
-        The `path` and `format`, the largest `difference` from Keras in a probability, and the `agreement` of labels.
+        The `path` and `format`, the largest `difference` from Keras in a probability, the `agreement` of labels,
+        and for a single file its `usage`, as lines of Python.
 
     Example:
         >>> keras_nin.export(keras_nin.NIN(), "serving/nin").path.name
@@ -90,7 +94,7 @@ def export(
     figures = _compare(found, servable, images, INT8_TOLERANCE if int8 else TOLERANCE)
     with atomic(out, overwrite) as partial:
         partial.write_bytes(content)
-    return Exported(out, chosen, *figures)
+    return Exported(out, chosen, *figures, usage(out, chosen, servable.card))
 
 
 def _servable(model: ModelLike, class_names: Sequence[str] | None) -> Servable:
@@ -120,8 +124,14 @@ def _compare(found: np.ndarray, servable: Servable, images: np.ndarray, toleranc
 
 
 def _calibration_images(servable: Servable, data: DataLike | None) -> np.ndarray:
-    if not (data := data or servable.card.dataset):
+    data = servable.card.dataset if data is None else data
+    if data is None:
         raise ValueError("int8 needs pictures to calibrate on: pass --data (`data=`), such as the training folder.")
     dataset = load_dataset(data)
     name = "train" if "train" in dataset.readers else next(iter(dataset.readers))
-    return dataset.split(name, servable.card.frame).sample(CALIBRATION_IMAGES).images().astype("float32")
+    frame = servable.card.frame
+    if not dataset.files or name not in dataset.files:
+        return dataset.split(name, frame).sample(CALIBRATION_IMAGES).images().astype("float32")
+    files = dataset.files[name]
+    chosen = np.random.default_rng(0).permutation(len(files))[:CALIBRATION_IMAGES]
+    return np.stack([read_picture(files[row], frame) for row in chosen]).astype("float32")

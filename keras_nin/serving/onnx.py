@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
+from keras_nin.serving.onnx_pictures import OPSET, add_pictures_input
 from keras_nin.serving.servable import Servable
 from keras_nin_lite.checks import require
-from keras_nin_lite.engines import INPUT, PROBABILITIES
+from keras_nin_lite.engines import INPUT
 from keras_nin_lite.exported import ONNX_CARD, ONNX_LABELS
 
 if TYPE_CHECKING:
@@ -26,10 +27,12 @@ def convert(servable: Servable, calibration: np.ndarray | None = None) -> bytes:
     onnx = require("onnx", "export")
     function = tf.function(servable.outputs, autograph=False)
     converter = require("tf2onnx", "export").convert
-    model, _ = converter.from_function(function, [servable.spec], opset=17, custom_rewriter=[_without_erfc])
+    model, _ = converter.from_function(function, [servable.spec], opset=OPSET, custom_rewriter=[_without_erfc])
     if calibration is not None:
         model = onnx.load_from_string(_quantised(model.SerializeToString(), calibration))
-    model.graph.output.sort(key=lambda output: output.name != PROBABILITIES)
+    model.graph.output.sort(key=lambda output: servable.card.outputs.index(output.name))
+    if servable.card.frame.channels in (1, 3):
+        add_pictures_input(model, servable.card.frame)
     metadata = {ONNX_LABELS: json.dumps(servable.card.labels), ONNX_CARD: servable.card.to_json()}
     onnx.helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())

@@ -13,17 +13,14 @@ from PIL import Image
 from keras_nin.layers.types import Tensor
 from keras_nin.serving.decoding import decode_pictures
 from keras_nin.serving.servable import Servable
+from keras_nin_lite.engines import FAMILIAR, PROBABILITIES
 
 
 def write(servable: Servable, path: Path) -> None:
     def serve(images: Tensor) -> dict[str, Tensor]:
-        probabilities = servable.probabilities(images)
-        class_id = tf.argmax(probabilities, -1)
-        return {
-            "probabilities": probabilities,
-            "class_id": class_id,
-            "label": tf.gather(servable.card.labels, class_id),
-        }
+        outputs = servable.outputs(images, [x for x in servable.card.outputs if x in (PROBABILITIES, FAMILIAR)])
+        class_id = tf.argmax(outputs[PROBABILITIES], -1)
+        return {**outputs, "class_id": class_id, "label": tf.gather(servable.card.labels, class_id)}
 
     def serve_bytes(image_bytes: Tensor) -> dict[str, Tensor]:
         images, errors = decode_pictures(image_bytes, servable.card.frame)
@@ -34,6 +31,7 @@ def write(servable: Servable, path: Path) -> None:
             "class_id": tf.where(read, answers["class_id"], tf.constant(-1, tf.int64)),
             "label": tf.where(read, answers["label"], ""),
             "error": errors,
+            **({FAMILIAR: read & answers[FAMILIAR]} if FAMILIAR in answers else {}),
         }
 
     # Plain `tf.saved_model.save` gives a model whose variables the server cannot find.

@@ -11,10 +11,10 @@ import tensorflow as tf
 from keras_nin.graph.backbone import Backbone
 from keras_nin.graph.cards import card_of
 from keras_nin.graph.folding import folded
-from keras_nin.graph.outputs import as_probabilities, probabilities_and_maps
+from keras_nin.graph.outputs import named_outputs
 from keras_nin.layers.types import Tensor
 from keras_nin_lite.card import ModelCard
-from keras_nin_lite.engines import CLASS_MAPS, INPUT, PROBABILITIES
+from keras_nin_lite.engines import INPUT
 from keras_nin_lite.pictures.decoding import SAMPLE_IMAGE, read_picture
 
 
@@ -39,15 +39,9 @@ class Servable:
     def spec(self) -> tf.TensorSpec:
         return tf.TensorSpec((None, *self.card.frame.shape), tf.float32, INPUT)
 
-    def probabilities(self, images: Tensor) -> Tensor:
-        return as_probabilities(self.model(images, training=False), self.backbone.output_kind)
-
-    def outputs(self, images: Tensor) -> dict[str, Tensor]:
-        """What a LiteRT or ONNX file gives."""
-        if not self.card.has_maps:
-            return {PROBABILITIES: self.probabilities(images)}
-        probabilities, maps = probabilities_and_maps(self.backbone, images)
-        return {PROBABILITIES: probabilities, CLASS_MAPS: maps}
+    def outputs(self, images: Tensor, names: Sequence[str] | None = None) -> dict[str, Tensor]:
+        """The default is all that the model has."""
+        return named_outputs(self.backbone, images, names or self.card.outputs)
 
     def probe_images(self) -> np.ndarray:
         """A few unlike pictures to compare two runtimes on."""

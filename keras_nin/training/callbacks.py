@@ -26,6 +26,11 @@ class TrainingDiverged(ArithmeticError):
     """The loss or the weights stopped being finite."""
 
 
+def check_callbacks(callbacks: object) -> None:
+    if not isinstance(callbacks, list | tuple) or not all(isinstance(x, keras.callbacks.Callback) for x in callbacks):
+        raise ValueError(f"`callbacks` must be a list of Keras callbacks. Received: {callbacks!r}")
+
+
 class Validate(keras.callbacks.Callback):
     """Adds `val_accuracy` and `val_loss` to each epoch's logs, with batch norm settled on unaugmented `images`."""
 
@@ -46,10 +51,6 @@ class Validate(keras.callbacks.Callback):
 
 
 class StopOnDivergence(keras.callbacks.Callback):
-    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
-        if not math.isfinite(logs["loss"]):
-            self.model.stop_training = True
-
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         # ReLU can turn NaN into 0, so a finite loss does not prove that the weights are finite.
         if not all(np.isfinite(value).all() for value in (*logs.values(), *self.model.network.get_weights())):
@@ -86,7 +87,7 @@ class FollowPlan(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self.history.add_epoch({**logs, "learning_rate": self.rate, "seconds": time.monotonic() - self.began})
         self.save()
-        self.model.stop_training = self.is_done
+        self.model.stop_training |= self.is_done
 
 
 class KeepBest(keras.callbacks.Callback):
@@ -117,9 +118,10 @@ class Progress(keras.callbacks.Callback):
             total=self.plan.steps, initial=done, unit="step", mininterval=interval, maxinterval=60, leave=False
         )
 
-    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         self.bar.update()
         if len(self.times) <= TIMED_STEPS:  # The first step, which builds the graph, only starts the clock.
+            float(logs["loss"])  # Waits for the device.
             self.times.append(time.monotonic())
             if len(self.times) > TIMED_STEPS:
                 step_seconds = (self.times[-1] - self.times[0]) / TIMED_STEPS

@@ -10,7 +10,6 @@ from keras_nin.graph.folding import folded
 from keras_nin.graph.inspection import input_shape_of, walk
 from keras_nin.graph.rebuild import rebuild
 from keras_nin.training.calibration import apply_temperature, at_temperature, can_scale, fit_temperature
-from keras_nin.training.fitting import plain_sample
 from keras_nin.training.job import Job
 from keras_nin.training.statistics import has_statistics, plain_copy, probabilities_of, settle
 
@@ -28,7 +27,7 @@ def finish(job: Job, network: keras.Model, is_trained: bool = True) -> Finished:
     if is_trained and has_statistics(network):
         # The copy lacks the dropout, so its weights go back into one that has it.
         settled = plain_copy(network)
-        settle(settled, plain_sample(job, 8_000_000))
+        settle(settled, job.plain_sample(8_000_000))
         model = rebuild(network)
         model.set_weights(settled.get_weights())
     model = folded(model, input_shape_of(job.start))

@@ -1,10 +1,8 @@
 """Turns a job into a compiled learner, and runs its epochs."""
 
-import math
 from collections.abc import Sequence
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from keras_nin.graph.backbone import Backbone
@@ -17,12 +15,15 @@ from keras_nin.layers.base import Layer
 from keras_nin.training.callbacks import Validate
 from keras_nin.training.distillation import with_hints
 from keras_nin.training.enrichment import enrich
+from keras_nin.training.finishing import finish
 from keras_nin.training.job import Job
 from keras_nin.training.learner import Learner
+from keras_nin.training.loop import run_epochs
 from keras_nin.training.optimizers import make_optimizer
 from keras_nin.training.pipeline import Pipeline
 from keras_nin.training.seeding import seeded
 from keras_nin.training.start import learnt_order
+from keras_nin.training.team import Team
 
 
 def make_learner(job: Job, strategy: tf.distribute.Strategy) -> Learner:
@@ -35,12 +36,14 @@ def make_learner(job: Job, strategy: tf.distribute.Strategy) -> Learner:
     with seeded(recipe.seed):
         network = _with_frozen_start(job.start, recipe.frozen)
         if recipe.rich:
-            network = enrich(network, plain_sample(job, 500_000), keep_weights=not job.fresh)
+            network = enrich(network, job.plain_sample(500_000), keep_weights=not job.fresh)
         teacher = job.teacher and folded(job.teacher)
         with strategy.scope():
             network = _for_training(network, job)
             _drop_built_in_decay(network)
-            learner = Learner(network, kind, recipe, teacher and _as_teacher(teacher, job))
+            learner = Learner(
+                network, kind, recipe, teacher and _as_teacher(teacher, job), lambda: finish(job, network).model
+            )
     compile_learner(learner, job, strategy)
     return learner
 
@@ -63,11 +66,6 @@ def compile_learner(learner: Learner, job: Job, strategy: tf.distribute.Strategy
         # XLA is several times slower on a CPU, and has crashed with several replicas.
         learner.compile(optimizer, jit_compile=False, auto_scale_loss=False)
         optimizer.build(learner.network.trainable_weights)
-
-
-def plain_sample(job: Job, pixels: int, fewest: int = 16) -> np.ndarray:
-    """Unaugmented training images, about this many pixels in all."""
-    return job.data.train.sample(min(max(fewest, pixels // math.prod(job.image_shape[:2])), 2500)).images()
 
 
 def _for_training(network: keras.Model, job: Job) -> keras.Model:
@@ -94,16 +92,11 @@ def _as_teacher(model: keras.Model, job: Job) -> keras.Model:
     return with_hints(_for_training(model, job), Backbone(model).output_kind, columns)
 
 
-def fit(job: Job, learner: Learner, callbacks: Sequence[keras.callbacks.Callback], first_epoch: int = 0) -> None:
+def fit(
+    job: Job, learner: Learner, team: Team, callbacks: Sequence[keras.callbacks.Callback], first_epoch: int = 0
+) -> None:
     validation = job.data.validation
     # It comes first, so that the other callbacks see its figures.
-    validate = [Validate(validation, plain_sample(job, 500_000, fewest=128), job.plan.precision)] if validation else []
-    learner.fit(
-        Pipeline(job.data.source, job.image_shape[:2], job.plan).dataset(first_epoch),
-        epochs=job.plan.epochs,
-        initial_epoch=first_epoch,
-        steps_per_epoch=job.plan.steps_per_epoch,
-        callbacks=[*validate, *callbacks],
-        shuffle=False,
-        verbose=0,
-    )
+    validate = [Validate(validation, job.plain_sample(500_000, fewest=128), job.plan.precision)] if validation else []
+    batches = Pipeline(job.data.source, job.image_shape[:2], job.plan, team.place).dataset(first_epoch)
+    run_epochs(learner, batches, job.plan, team, [*validate, *callbacks], first_epoch)

@@ -1,6 +1,5 @@
 """Which devices to train on, and in what precision."""
 
-import os
 import platform
 import re
 from pathlib import Path
@@ -9,6 +8,7 @@ import tensorflow as tf
 
 from keras_nin_lite.checks import check_count
 from keras_nin_lite.files import Json
+from keras_nin_lite.machine import usable_cores
 
 
 def make_strategy(replicas: int | None = None) -> tf.distribute.Strategy:
@@ -86,5 +86,5 @@ def describe_hardware() -> str:
     names = re.findall(r"model name\s*: (.*)", _cpu_info())
     if not names:
         return platform.processor()
-    cores = len(os.sched_getaffinity(0))
+    cores = usable_cores()
     return f"{cores} core{'s' * (cores > 1)} of {names[0]}"

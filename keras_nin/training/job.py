@@ -1,17 +1,18 @@
 """One piece of training with everything decided: the starting network, the images and the plan."""
 
 import dataclasses
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import keras
+import numpy as np
 
-from keras_nin.data.splitting import TrainingData, split_for_training
+from keras_nin.data.splitting import TrainingData, is_large, split_for_training
 from keras_nin.graph.architecture import describe
 from keras_nin.graph.backbone import Backbone
-from keras_nin.graph.cards import frame_of
 from keras_nin.graph.counting import count_macs
-from keras_nin.graph.inspection import weights_digest
+from keras_nin.graph.inspection import frame_of, weights_digest
 from keras_nin.models.adaptation import adapt_preprocessing
 from keras_nin.models.loading import ModelLike, load_model
 from keras_nin.models.options import as_json
@@ -55,7 +56,11 @@ class Job:
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
-        return self.data.train.store.shape[1:]
+        return self.data.train.image_shape
+
+    def plain_sample(self, pixels: int, fewest: int = 16) -> np.ndarray:
+        """Unaugmented training images, about this many pixels in all."""
+        return self.data.train.sample(min(max(fewest, pixels // math.prod(self.image_shape[:2])), 2500)).images()
 
     def flops(self, epochs: int) -> float:
         """Six for each multiply-add of each image shown, and two more for each of a teacher's."""
@@ -106,6 +111,7 @@ def job_for(
         return job
     given = load_model(model)
     recipe = recipe_for_built(given, recipe, changes)
+    dataset = dataset.named_for(Backbone(given).class_names)
     names = learnt_order(given, dataset)
     dataset = dataset.in_order(names) if pins.inspects_data else dataset
     start = given_network(given, dataset.class_names, recipe.image_size)
@@ -114,7 +120,8 @@ def job_for(
 
 def divide(dataset: Dataset, start: keras.Model, recipe: Recipe, pins: Pins) -> TrainingData:
     frame = dataclasses.replace(frame_of(start), to_srgb=pins.inspects_data)
-    return split_for_training(dataset, frame, recipe.validation, recipe.seed, find_copies=pins.inspects_data)
+    streams = pins.may_stream and is_large(dataset, frame)
+    return split_for_training(dataset, frame, recipe.validation, recipe.seed, pins.inspects_data, streams)
 
 
 def make_job(

@@ -1,4 +1,6 @@
-"""The model that `fit` trains: a network, its loss and its metrics."""
+"""The model that is trained: a network, its loss and its figures."""
+
+from collections.abc import Callable
 
 import keras
 import tensorflow as tf
@@ -14,9 +16,17 @@ from keras_nin.training.recipe import Recipe
 class Learner(keras.Model):
     """Reports `loss` as the plain cross-entropy, whatever it minimises, so that recipes can be compared."""
 
-    def __init__(self, network: keras.Model, kind: OutputKind, recipe: Recipe, teacher: keras.Model = None) -> None:
+    def __init__(
+        self,
+        network: keras.Model,
+        kind: OutputKind,
+        recipe: Recipe,
+        teacher: keras.Model,
+        finished: Callable[[], keras.Model],
+    ) -> None:
         super().__init__(name="learner", dtype="float32")
         self.network = network
+        self.finished = finished
         self.kind = kind
         self.teacher = teacher
         self.student: keras.Model = teacher and with_hints(network, kind)
@@ -24,12 +34,7 @@ class Learner(keras.Model):
         self.l2 = l2_decay(recipe)
         # Muon's steps ignore a gradient's scale, so it is given the head's rate directly.
         self.head_rate = 1.0 if recipe.optimizer == "muon" else recipe.head_rate
-        self.means = {name: keras.metrics.Mean(name=name, dtype="float32") for name in ("loss", "accuracy")}
         self.built = True
-
-    @property
-    def metrics(self) -> list[keras.Metric]:
-        return list(self.means.values())
 
     @property
     def head(self) -> list[keras.Variable]:
@@ -66,12 +71,15 @@ class Learner(keras.Model):
             head = set(map(id, self.head))
             gradients = [g * self.head_rate if id(v) in head else g for g, v in zip(gradients, variables, strict=True)]
         self.optimizer.apply(gradients, variables)
-        return self._measure(log_p, labels[:, 0])
+        is_right = tf.argmax(log_p, -1, tf.int32) == labels[:, 0]
+        return {
+            "accuracy": tf.reduce_mean(tf.cast(is_right, tf.float32)),
+            "loss": -tf.reduce_mean(tf.gather(log_p, labels[:, 0], batch_dims=1)),
+        }
 
-    def _measure(self, log_p: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        self.means["loss"].update_state(-tf.gather(log_p, labels, batch_dims=1))
-        self.means["accuracy"].update_state(tf.cast(tf.argmax(log_p, -1, tf.int32) == labels, tf.float32))
-        return {name: mean.result() for name, mean in self.means.items()}
+    def save(self, filepath: str, **options: object) -> None:
+        """What `ModelCheckpoint` calls. It gets the model that the run would give if it ended now."""
+        self.finished().save(filepath, **options)
 
 
 def _log(probabilities: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from keras_nin_lite.checkpoints import find_checkpoint, list_weights
 from keras_nin_lite.files import read_json
 
-FORMAT = 2
+FORMAT = 3
 
 Model = TypeVar("Model")
 
@@ -40,6 +40,11 @@ class Pins:
     def inspects_data(self) -> bool:
         """Format 1 ignored colour profiles, ink, copies and symmetry. Its runs must go on with the batches they had."""
         return self.format > 1
+
+    @property
+    def may_stream(self) -> bool:
+        """Earlier formats know their data by its pixels, so they must decode it all."""
+        return self.format > 2
 
     def resolve(self, model: Model) -> Model | str:
         """A checkpoint's name becomes the tag that it had when the run began. Anything else is returned as it is."""

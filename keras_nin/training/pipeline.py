@@ -10,7 +10,9 @@ from keras_nin.layers.types import Tensor
 from keras_nin.preprocessing import PCAColorJitter
 from keras_nin.training.plan import SMALL_SCALE, Plan
 from keras_nin.training.recipe import Recipe
+from keras_nin.training.team import ALONE, Place
 from keras_nin_lite.data.dataset import Split
+from keras_nin_lite.machine import usable_cores
 
 
 def small_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -24,13 +26,18 @@ def class_weights(labels: np.ndarray, balance: bool) -> np.ndarray:
 
 
 class Pipeline:
-    """Augmented batches of (images, labels, weights) of one `size`, from images stored at that size or larger."""
+    """Augmented batches of (images, labels, weights) of one `size`, from images stored at that size or larger.
 
-    def __init__(self, split: Split, size: tuple[int, int], plan: Plan) -> None:
+    Each machine of a team reads and augments only its own share of a batch.
+    """
+
+    def __init__(self, split: Split, size: tuple[int, int], plan: Plan, place: Place = ALONE) -> None:
         recipe = plan.recipe
         self.split = split
         self.size = size
         self.plan = plan
+        self.count = plan.batch_size // place.count
+        self.share = slice(place.index * self.count, (place.index + 1) * self.count)
         self.recipe = recipe
         # Resampling blurs and blending fades, so a run may end on images as sharp as those that it will be shown.
         self._plain = recipe.replace(zoom=0.0, rotation=0.0, lighting=0.0, mixup=0.0)
@@ -45,7 +52,9 @@ class Pipeline:
 
     def dataset(self, first_epoch: int = 0) -> tf.data.Dataset:
         steps = tf.data.Dataset.range(first_epoch * self.plan.steps_per_epoch, self.plan.steps)
-        return without_autotuning(steps.map(self._batch).prefetch(2))
+        # Half of a host's cores keep its GPUs fed. On a CPU, the network needs them all.
+        parallel = max(usable_cores() // 2, 1) if tf.config.get_visible_devices("GPU") else None
+        return without_autotuning(steps.map(self._batch, parallel).prefetch(2))
 
     def _draw(self, step: int) -> tuple[np.ndarray, ...]:
         """A step's images, and all of its random numbers."""
@@ -55,19 +64,20 @@ class Pipeline:
         rng = np.random.default_rng([recipe.seed, 2, step])
         # Mirroring the whole set on alternate epochs shows each image both ways sooner than a coin would.
         mirrored = (self._mirrored[rows] ^ (epoch % 2 == 1)) & bool(recipe.mirror)
-        images = self.split.images(rows)
         holes = (rng.random((len(rows), 2)) * self.size - recipe.cutout / 2).round().astype("int32")
-        colours = rng.standard_normal((len(rows), images.shape[-1]), "float32")
+        colours = rng.standard_normal((len(rows), self.split.image_shape[-1]), "float32")
         transforms = self._transforms(rng, mirrored, recipe)
         light = 1 + recipe.lighting * rng.uniform(-1, 1, (2, len(rows), 1, 1, 1)).astype("float32")
         blends = rng.uniform(0, 0.5, len(rows)).astype("float32") * (rng.random(len(rows)) < recipe.mixup)
-        return images, self.split.labels[rows], self._weights[rows], transforms, holes, colours, light, blends
+        own = self.share
+        examples = (self.split.images(rows[own]), self.split.labels[rows[own]], self._weights[rows[own]])
+        return *examples, transforms[own], holes[own], colours[own], light[:, own], blends[own]
 
     def _transforms(self, rng: np.random.Generator, mirrored: np.ndarray, recipe: Recipe) -> np.ndarray:
         """Each image's affine map from output to stored (x, y): crop, shift, zoom, rotation and mirror in one."""
         count = len(mirrored)
         size = np.array(self.size[::-1])
-        stored = np.array(self.split.store.shape[2:0:-1])
+        stored = np.array(self.split.image_shape[1::-1])
         scale = 1 - recipe.zoom * (0.75 * rng.random((count, 1)) + 0.25 * rng.random((count, 2)))
         angle = np.radians(recipe.rotation) * rng.uniform(-1, 1, count)
         turn = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], -1).reshape(count, 2, 2)
@@ -79,8 +89,8 @@ class Pipeline:
 
     def _batch(self, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         recipe = self.recipe
-        count = self.plan.batch_size
-        channels = self.split.store.shape[-1]
+        count = self.count
+        channels = self.split.image_shape[-1]
         types = (tf.uint8, tf.int32, tf.float32, tf.float32, tf.int32, tf.float32, tf.float32, tf.float32)
         drawn = tf.numpy_function(self._draw, [step], types)
         images, labels, weights, transforms, holes, colours, light, blends = drawn

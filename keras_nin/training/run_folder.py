@@ -1,6 +1,7 @@
 """The folder of a run or a search: whose it is, and the files that let it go on."""
 
 import json
+import os
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -31,8 +32,9 @@ def working_folder(out: PathLike | None, marker: str, data: DataLike) -> Iterato
             yield Path(temporary)
         return
     _check_usable(Path(out), marker)
-    source = Path(data.name if isinstance(data, Dataset) else data)
-    if source.is_dir() and Path(out).resolve().is_relative_to(source.resolve()):
+    source = data.name if isinstance(data, Dataset) else data
+    root = Path(source) if isinstance(source, str | os.PathLike) else None
+    if root and root.is_dir() and Path(out).resolve().is_relative_to(root.resolve()):
         raise ValueError(f"{out} is inside {source}, where it would be taken for a class. Choose a folder outside.")
     yield Path(out)
 
@@ -49,13 +51,13 @@ def claim(folder: Path, marker: str, identity: Json) -> None:
     _check_usable(folder, marker)
     if not (folder / marker).exists():
         write_json(folder / marker, identity)
-    if changes := _changes(read_json(folder / marker), identity):
+    if changes := differences(read_json(folder / marker), identity):
         raise ValueError(f"{folder} holds different work: {'; '.join(changes)}. Choose another folder.")
     for leftover in folder.glob(f"{PARTIAL}-*"):  # A killed run's.
         leftover.unlink()
 
 
-def _changes(stored: Json, identity: Json) -> list[str]:
+def differences(stored: Json, identity: Json) -> list[str]:
     # A field that the folder predates had its default.
     before = {**Recipe().to_dict(), **stored["recipe"], **stored}
     now = {**identity["recipe"], **identity}

@@ -4,8 +4,8 @@ import keras
 
 from keras_nin import layers
 from keras_nin.graph.backbone import Backbone
-from keras_nin.graph.cards import card_of, frame_of
-from keras_nin.graph.inspection import input_shape_of
+from keras_nin.graph.cards import card_of
+from keras_nin.graph.inspection import frame_of, input_shape_of
 from keras_nin.graph.rebuild import rebuild
 from keras_nin.models.building import build
 from keras_nin.models.family import Family

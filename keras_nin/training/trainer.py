@@ -1,24 +1,32 @@
 """Runs a job in a folder, from wherever it last got to."""
 
+import json
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from keras_nin.data.sources import DataLike, load_dataset
 from keras_nin.graph.inspection import read_keras_file
 from keras_nin.models.loading import ModelLike
 from keras_nin.training import run_folder
 from keras_nin.training.calibration import logits_of
-from keras_nin.training.callbacks import FollowPlan, KeepBest, Progress, StopOnDivergence, TrainingDiverged
+from keras_nin.training.callbacks import (
+    FollowPlan,
+    KeepBest,
+    Progress,
+    StopOnDivergence,
+    TrainingDiverged,
+    check_callbacks,
+)
 from keras_nin.training.curves import plot_curves
+from keras_nin.training.familiarising import familiarise
 from keras_nin.training.finishing import Finished, finish
 from keras_nin.training.fitting import fit, make_learner
-from keras_nin.training.hardware import describe_hardware, make_strategy
+from keras_nin.training.hardware import describe_hardware
 from keras_nin.training.history import History
 from keras_nin.training.job import Job, job_for
 from keras_nin.training.learner import Learner
@@ -26,11 +34,11 @@ from keras_nin.training.pins import Pins
 from keras_nin.training.presets import RecipeLike
 from keras_nin.training.seeding import seeded
 from keras_nin.training.statistics import probabilities_of
+from keras_nin.training.team import Team, joined_team
 from keras_nin_lite.files import Json, PathLike, read_json, write_json
-from keras_nin_lite.locations import MODEL_FILE, RUN_FILE
+from keras_nin_lite.locations import MODEL_FILE, RESULT_FILE, RUN_FILE
 from keras_nin_lite.metrics import is_at_chance, score
 
-RESULT_FILE = "result.json"  # It is written last.
 AT_CHANCE = "The model does no better than guessing. Check the labels, or train for longer or at another rate."
 
 
@@ -45,6 +53,7 @@ def train(
     recipe: RecipeLike = "fast",
     *,
     replicas: int | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: bool = True,
     **changes: object,
 ) -> keras.Model:
@@ -53,10 +62,11 @@ def train(
     Args:
         model: `"family"` or `"family:variant"` trains a new network. A model, a `.keras` file or a checkpoint with its
             tag, such as `"nin:cifar10.v1"`, is copied and trained on from its weights.
-        data: a TFDS name or a folder of class folders.
+        data: what `load_dataset` takes.
         out: the run folder. Calling again goes on from the last whole epoch. `None` keeps nothing.
         recipe: `"fast"`, `"paper"`, a `Recipe` or a JSON file.
-        replicas: how many devices to mirror over. The default is all the GPUs.
+        replicas: how many devices to mirror over. The default is all the GPUs. `TF_CONFIG` adds other machines.
+        callbacks: Keras callbacks, such as `TensorBoard` and `EarlyStopping`.
         verbose: show progress on standard error.
         **changes: fields of the recipe, such as `epochs`.
 
@@ -66,25 +76,47 @@ def train(
     Example:
         >>> model = keras_nin.train("fastnin", "cifar10", "runs/first", epochs=6)  # doctest: +SKIP
     """
-    strategy = make_strategy(replicas)
-    with seeded(0), run_folder.working_folder(out, RUN_FILE, data) as folder:
+    check_callbacks(callbacks)
+    with (
+        joined_team(replicas) as team,
+        seeded(0),
+        run_folder.working_folder(out if team.is_chief else None, RUN_FILE, data) as folder,
+    ):
+        # Every machine does the same work. All but the chief do it in a temporary copy of its folder.
+        team.copy_from_chief(folder, [RUN_FILE, run_folder.STATE_FILE, RESULT_FILE, MODEL_FILE, "history.json"])
         job = job_for(model, load_dataset(data), recipe, changes, Pins.read(folder / RUN_FILE))
-        return run_job(job, folder, strategy, verbose)
+        _check_agrees(job, team)
+        return run_job(job, folder, team, verbose, callbacks)
+
+
+def _check_agrees(job: Job, team: Team) -> None:
+    if team.place.count == 1:
+        return
+    own = {**job.identity(), "precision used": job.plan.precision}
+    chiefs, *others = map(json.loads, team.exchange(json.dumps(own).encode()))
+    for number, other in enumerate(others, 1):
+        if changes := run_folder.differences(chiefs, other):
+            raise ValueError(f"Worker {number} has other data or settings than the chief: {'; '.join(changes)}.")
 
 
 def run_job(
-    job: Job, folder: Path, strategy: tf.distribute.Strategy, verbose: bool, start_competes: bool = False
+    job: Job,
+    folder: Path,
+    team: Team,
+    verbose: bool,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    start_competes: bool = False,
 ) -> keras.Model:
     """With `start_competes`, the starting network is saved at once, and is kept if training is no help."""
     # Whatever is wrong with the job shows here, before the folder is marked as this job's.
-    learner = None if (folder / RESULT_FILE).exists() else make_learner(job, strategy)
+    learner = None if (folder / RESULT_FILE).exists() else make_learner(job, team.strategy)
 
     def work() -> Json:
         assert learner
         start = finish(job, job.start, is_trained=False) if start_competes else None
         if start and not (folder / MODEL_FILE).exists():
             run_folder.save_model(folder, start.model)
-        history = _run_epochs(job, learner, folder, verbose, start_competes)
+        history = _run_epochs(job, learner, team, folder, verbose, callbacks, start_competes)
         kept = finish(job, learner.network)
         comparison: Json = {}
         if start and job.data.validation:
@@ -93,8 +125,9 @@ def run_job(
             comparison["head_only_val_accuracy"] = score(start.probabilities, labels)["accuracy"]
             comparison["kept"] = "start" if start_wins else "trained"
             kept = start if start_wins else kept
+        familiarise(kept.model, job.data.train, job.data.validation)
         _publish(history, kept.model, folder)
-        return {**result_of(job, kept, history), **comparison, "replicas": strategy.num_replicas_in_sync}
+        return {**result_of(job, kept, history), **comparison, "replicas": team.strategy.num_replicas_in_sync}
 
     return do_once(job, folder, work)
 
@@ -116,7 +149,15 @@ def do_once(job: Job, folder: Path, work: Callable[[], Json]) -> keras.Model:
     return model
 
 
-def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool, keep_best: bool) -> History:
+def _run_epochs(
+    job: Job,
+    learner: Learner,
+    team: Team,
+    folder: Path,
+    verbose: bool,
+    users_callbacks: Sequence[keras.callbacks.Callback],
+    keep_best: bool,
+) -> History:
     variables = [*learner.network.variables, *learner.optimizer.variables]
     history = run_folder.restore_state(folder, variables)
 
@@ -126,7 +167,7 @@ def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool, keep_be
 
     follow_plan = FollowPlan(job.plan, history, save)
     best = KeepBest()
-    callbacks = [StopOnDivergence(), *([best] if keep_best else []), follow_plan]
+    callbacks = [StopOnDivergence(), *([best] if keep_best else []), follow_plan, *users_callbacks]
     if verbose:
         _announce(job)
         callbacks.append(Progress(job.plan, history.epochs_done))
@@ -134,7 +175,7 @@ def _run_epochs(job: Job, learner: Learner, folder: Path, verbose: bool, keep_be
         if follow_plan.is_done:
             learner.optimizer.finalize_variable_values(learner.network.trainable_weights)
         else:
-            fit(job, learner, callbacks, history.epochs_done)
+            fit(job, learner, team, callbacks, history.epochs_done)
     except TrainingDiverged as error:
         if not run_folder.restore_state(folder, variables):
             raise

@@ -3,8 +3,7 @@
 import keras
 
 from keras_nin.graph.backbone import Backbone
-from keras_nin.graph.cards import frame_of
-from keras_nin.graph.inspection import blueprint_of
+from keras_nin.graph.inspection import blueprint_of, frame_of
 from keras_nin.training.pins import Pins
 from keras_nin.training.plan import Sizing
 from keras_nin.training.recipe import Recipe

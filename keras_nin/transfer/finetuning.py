@@ -1,13 +1,15 @@
 """From a folder of pictures to a model of them."""
 
 import sys
+from collections.abc import Sequence
 
 import keras
 
 from keras_nin.data.sources import DataLike, load_dataset
-from keras_nin.graph.cards import frame_of
+from keras_nin.graph.inspection import frame_of
 from keras_nin.inference.evaluation import evaluate
 from keras_nin.models.loading import ModelLike, load_model
+from keras_nin.training.callbacks import check_callbacks
 from keras_nin.training.hardware import make_strategy
 from keras_nin.training.job import Job, Origin, divide, make_job
 from keras_nin.training.pins import Pins
@@ -16,6 +18,7 @@ from keras_nin.training.recipe import Recipe
 from keras_nin.training.run_folder import working_folder
 from keras_nin.training.seeding import seeded
 from keras_nin.training.statistics import probabilities_of
+from keras_nin.training.team import Team
 from keras_nin.training.trainer import run_job
 from keras_nin.transfer import defaults, dinov2
 from keras_nin.transfer.frozen import run_frozen
@@ -25,7 +28,7 @@ from keras_nin.transfer.timing import sized_to
 from keras_nin_lite.checks import check_choice
 from keras_nin_lite.confusion import plot_confusion
 from keras_nin_lite.files import Json, PathLike, write_json
-from keras_nin_lite.locations import RUN_FILE
+from keras_nin_lite.locations import RESULT_FILE, RUN_FILE
 from keras_nin_lite.metrics import report
 
 
@@ -40,6 +43,7 @@ def finetune(
     unlabelled: PathLike | None = None,
     solver: Solver = "lbfgs",
     replicas: int | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: bool = True,
     **changes: object,
 ) -> keras.Model:
@@ -51,7 +55,7 @@ def finetune(
     Args:
         model: what `load_model` takes, of 0-255 pixels and with or without its top; or `"dinov2"`, or a folder that
             holds its file. The default is `"fastnin:photos"`.
-        data: a folder of class folders, or a TFDS name.
+        data: what `load_dataset` takes.
         out: the run folder. Calling again goes on from the last whole epoch. `None` keeps nothing.
         recipe: as for `train`. The default is made for fine-tuning.
         minutes: train for about this long on this computer, in place of `epochs`.
@@ -59,7 +63,7 @@ def finetune(
             the recipe's `teacher`.
         unlabelled: a folder of more pictures of the same classes.
         solver: fits the new class layer, by L-BFGS or by conjugate gradient.
-        replicas, verbose: as for `train`.
+        replicas, callbacks, verbose: as for `train`.
         **changes: fields of the recipe, such as `epochs`.
 
     Returns:
@@ -70,17 +74,18 @@ def finetune(
     """
     check_choice("solver", solver, SOLVERS)
     if data is None:
-        raise ValueError("Say what to learn: `data=` is a folder of class folders, or a TFDS name.")
+        raise ValueError("Say what to learn: `data=` is a folder of class folders, or whatever `load_dataset` takes.")
     is_frozen = dinov2.names_dinov2(model)
     if dinov2.names_dinov2(teacher) != (unlabelled is not None):
         raise ValueError("`teacher='dinov2'` teaches by labelling the `unlabelled` pictures, so give both or neither.")
     if minutes is not None and (not minutes > 0 or "epochs" in changes):
         raise ValueError(f"`minutes` must be above 0, and takes the place of `epochs`. Received: minutes={minutes}")
-    if is_frozen and (teacher or minutes):
-        raise ValueError("DINOv2 only gets a new head, so it takes no `teacher` and no `minutes`.")
+    if is_frozen and (teacher or minutes or callbacks):
+        raise ValueError("DINOv2 only gets a new head, so it takes no `teacher`, `minutes` or `callbacks`.")
     if teacher and unlabelled is None:
         changes["teacher"] = teacher
-    strategy = make_strategy(replicas)
+    check_callbacks(callbacks)
+    team = Team(make_strategy(replicas))
 
     with seeded(0), working_folder(out, RUN_FILE, data) as folder:
         dataset = load_dataset(data)
@@ -107,9 +112,10 @@ def finetune(
         if is_frozen:
             tuned = run_frozen(job, folder, solver)
         else:
-            fit_head(start, job.data.train, chosen.balance, solver)
-            job = sized_to(minutes, job, folder, strategy) if minutes else job
-            tuned = run_job(job, folder, strategy, verbose, start_competes=True)
+            if not (folder / RESULT_FILE).exists():
+                fit_head(start, job.data.train, chosen.balance, solver)
+            job = sized_to(minutes, job, folder, team) if minutes else job
+            tuned = run_job(job, folder, team, verbose, callbacks, start_competes=True)
         tuned.report = _report(tuned, job)
         write_json(folder / "report.json", tuned.report)
         plot_confusion(tuned.report, folder / "confusion.png")

@@ -8,6 +8,7 @@ import scipy.special
 
 from keras_nin.training import run_folder
 from keras_nin.training.calibration import at_temperature, fit_temperature
+from keras_nin.training.familiarising import familiarise
 from keras_nin.training.finishing import Finished
 from keras_nin.training.history import History
 from keras_nin.training.job import Job
@@ -27,6 +28,7 @@ def run_frozen(job: Job, folder: Path, solver: Solver) -> keras.Model:
         table = scipy.special.softmax(pooled_features(model, validation) @ kernel + bias, axis=1)
         temperature = recipe.temperature or (fit_temperature(table, validation.labels) if validation else 1.0)
         set_head(model, kernel / temperature, bias / temperature)
+        familiarise(model, train, validation)
         run_folder.save_model(folder, model)
         write_json(folder / "history.json", History())
         finished = Finished(model, temperature, at_temperature(np.asarray(table), temperature))

@@ -25,6 +25,7 @@ Solver: TypeAlias = Literal["lbfgs", "cg"]
 SOLVERS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The Gaussian prior on the weights of standardised features, as a precision.
 PRIOR = 30.0
+MOST_PICTURES = 5000
 
 
 def with_new_head(
@@ -67,7 +68,10 @@ def _up_to_features(backbone: Backbone) -> keras.Model:
 
 
 def fit_head(model: keras.Model, train: Split, balance: bool, solver: Solver) -> None:
+    """It is only a start, so some of each class will do."""
     classes = model.layers[-1].classes
+    if len(train) > MOST_PICTURES:
+        train = train.sample_of_each_class(max(MOST_PICTURES // classes, 20))
     set_head(model, *logistic_regression(pooled_features(model, train), train.labels, classes, balance, solver))
 
 
@@ -75,7 +79,7 @@ def pooled_features(model: keras.Model, split: Split) -> np.ndarray:
     """What the class layer of a model with a new head reads, averaged over the picture."""
     maps = model.layers[-1].input
     body = keras.Model(model.input, keras.ops.mean(maps, (1, 2)) if len(maps.shape) == 4 else maps)
-    step = max(4, KerasEngine.batch_pixels // math.prod(split.store.shape[1:3]))
+    step = max(4, KerasEngine.batch_pixels // math.prod(split.image_shape[:2]))
     features = [outputs_of(body, images) for images, _ in split.batches(step)]
     return np.concatenate(features) if features else np.empty((0, maps.shape[-1]))
 

@@ -12,31 +12,37 @@ from keras_nin import layers
 from keras_nin.data.autotuning import without_autotuning
 from keras_nin.graph.counting import count_macs
 from keras_nin.graph.folding import folded
-from keras_nin.graph.inspection import read_keras_file
+from keras_nin.graph.inspection import frame_of, read_keras_file
 from keras_nin.graph.rebuild import rebuild
 from keras_nin.layers.types import Tensor
 from keras_nin.models.fast_nin import FastNIN
 from keras_nin.training import run_folder
 from keras_nin.training.callbacks import FollowPlan, Progress, StopOnDivergence
 from keras_nin.training.enrichment import enrich
+from keras_nin.training.familiarising import familiarise
 from keras_nin.training.hardware import describe_hardware, usable_precision
+from keras_nin.training.loop import run_epochs
 from keras_nin.training.optimizers import make_optimizer
 from keras_nin.training.pins import FORMAT
 from keras_nin.training.plan import Plan
 from keras_nin.training.recipe import Recipe
 from keras_nin.training.seeding import seeded
 from keras_nin.training.statistics import plain_copy, settle
+from keras_nin.training.team import Team
 from keras_nin.transfer.factorising import start_from
 from keras_nin.transfer.lessons import Lessons, prepare_lessons
 from keras_nin.transfer.pupil import Pupil
 from keras_nin.transfer.resnet import load_resnet18
 from keras_nin_lite.checks import check_count
+from keras_nin_lite.data.dataset import Split
+from keras_nin_lite.data.folders import read_labelled
 from keras_nin_lite.files import PathLike, write_json
-from keras_nin_lite.locations import MODEL_FILE, RUN_FILE
+from keras_nin_lite.locations import MODEL_FILE, RESULT_FILE, RUN_FILE
 from keras_nin_lite.pictures.sources import each_source
 
 # At three times the rate, the network forgets more of ResNet-18's filters than so few pictures can teach it.
 RECIPE = Recipe(epochs=9, batch_size=64, learning_rate=0.01, weight_decay=0.0, momentum=0.8, lighting=0.15, mirror=True)
+FAMILIAR_PICTURES = 2000
 
 
 def pretrain(
@@ -75,7 +81,7 @@ def pretrain(
     }
     with seeded(recipe.seed), run_folder.working_folder(out, RUN_FILE, data[0]) as folder, run_folder.locked(folder):
         run_folder.claim(folder, RUN_FILE, identity)
-        if not (folder / "result.json").exists():
+        if not (folder / RESULT_FILE).exists():
             write_json(folder / "recipe.json", recipe.to_dict())
             _run(plan, files, views, folder, verbose)
         for spent in (folder / run_folder.STATE_FILE, *folder.glob("lessons*.npy")):
@@ -105,21 +111,16 @@ def _run(plan: Plan, files: list[list[str]], views: Sequence[int], folder: Path,
     history = run_folder.restore_state(folder, variables)
     follow_plan = FollowPlan(plan, history, lambda: run_folder.save_state(folder, variables, history))
     if not follow_plan.is_done:
-        pupil.fit(
-            _batches(courses, plan, history.epochs_done),
-            epochs=plan.epochs,
-            initial_epoch=history.epochs_done,
-            steps_per_epoch=plan.steps_per_epoch,
-            callbacks=[StopOnDivergence(), follow_plan, *([Progress(plan, history.epochs_done)] if verbose else [])],
-            shuffle=False,
-            verbose=0,
-        )
+        callbacks = [StopOnDivergence(), follow_plan, *([Progress(plan, history.epochs_done)] if verbose else [])]
+        batches = _batches(courses, plan, history.epochs_done)
+        run_epochs(pupil, batches, plan, Team(tf.distribute.get_strategy()), callbacks, history.epochs_done)
 
     settled = plain_copy(network)
     settle(settled, sample)
     for layer in folded(settled).layers:
         if isinstance(layer, layers.MLPConv):
             student.get_layer(layer.name).set_weights(layer.get_weights())
+    familiarise_with_files(student, files)
     run_folder.save_model(folder, student)
     write_json(folder / "history.json", history)
     macs = sum(len(course) * count_macs(body, course.views.shape[1:]) for course in courses)
@@ -132,7 +133,16 @@ def _run(plan: Plan, files: list[list[str]], views: Sequence[int], folder: Path,
         "precision": plan.precision,
         "hardware": describe_hardware(),
     }
-    write_json(folder / "result.json", result)
+    write_json(folder / RESULT_FILE, result)
+
+
+def familiarise_with_files(model: keras.Model, files: Sequence[Sequence[str]]) -> None:
+    """By whole pictures from each folder. It has learnt no labels for them, so they can stand for held-out ones."""
+    rng = np.random.default_rng(0)
+    chosen = [str(file) for names in files for file in rng.permutation(names)[:FAMILIAR_PICTURES]]
+    pictures = Split.collect(read_labelled(chosen, [0] * len(chosen), frame_of(model)))
+    is_judged = np.arange(len(pictures)) % 5 == 0
+    familiarise(model, pictures.subset(~is_judged), pictures.subset(is_judged))
 
 
 def _batches(courses: list[Lessons], plan: Plan, first_epoch: int) -> tf.data.Dataset:

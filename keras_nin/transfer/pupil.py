@@ -25,7 +25,6 @@ class Pupil(keras.Model):
         self.network = network
         self.own_sums = with_stage_sums(network)
         self.resnet_sums = with_stage_sums(resnet)
-        self.means = {name: keras.metrics.Mean(name=name) for name in ("loss", "resnet", "classes", "dinov2")}
         self.top = tuple(resnet.layers[-1].get_weights())
 
         features = _rows(np.concatenate([network(part.astype("float32")) for part in np.array_split(views, 16)]))
@@ -40,10 +39,6 @@ class Pupil(keras.Model):
         self.kernel = self.add_weight((x.shape[1], y.shape[1]), "zeros", name="kernel")
         self.kernel.assign(np.linalg.solve(x.T @ x + 0.1 * len(x) * np.eye(x.shape[1]), x.T @ y))
         self.built = True
-
-    @property
-    def metrics(self) -> list[keras.Metric]:
-        return list(self.means.values())
 
     @property
     def head(self) -> list[keras.Variable]:
@@ -67,9 +62,7 @@ class Pupil(keras.Model):
             }
             losses["loss"] = losses["resnet"] + CLASSES_WEIGHT * losses["classes"] + DINOV2_WEIGHT * losses["dinov2"]
         self.optimizer.apply(tape.gradient(losses["loss"], variables), variables)
-        for name, mean in self.means.items():
-            mean.update_state(losses[name])
-        return {name: mean.result() for name, mean in self.means.items()}
+        return losses
 
     def _logits(self, sums: Tensor) -> Tensor:
         kernel, bias = self.top

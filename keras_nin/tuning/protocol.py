@@ -14,14 +14,15 @@ from keras_nin.inference.evaluation import evaluate
 from keras_nin.models.options import as_json
 from keras_nin.training import run_folder
 from keras_nin.training.hardware import make_strategy
-from keras_nin.training.job import job_for
 from keras_nin.training.pins import Pins
 from keras_nin.training.presets import RecipeLike
 from keras_nin.training.seeding import seeded
+from keras_nin.training.team import Team
 from keras_nin.training.trainer import run_job
-from keras_nin.tuning.trials import ranked_trials, write_trials
+from keras_nin.tuning.trials import Also, Builder, ranked_trials, write_trials
 from keras_nin_lite.checks import check_choice, check_count
 from keras_nin_lite.files import Json, PathLike, write_json
+from keras_nin_lite.locations import RESULT_FILE
 
 # These need keras-tuner, which is an extra, so each function imports its own.
 if TYPE_CHECKING:
@@ -34,14 +35,14 @@ MARKER = "search.json"
 
 
 def tune(
-    model: str = "nin",
+    model: str | Builder = "nin",
     data: DataLike = "cifar10",
     out: PathLike | None = None,
     recipe: RecipeLike = "fast",
     *,
     trials: int = 20,
     search: Method = "bayesian",
-    also: Sequence[Literal["learning_rate", "dropout"]] = (),
+    also: Sequence[Also] = (),
     replicas: int | None = None,
     verbose: bool = True,
     **changes: object,
@@ -49,7 +50,8 @@ def tune(
     """Search each mlpconv's kernel size and the weight decay.
 
     Args:
-        model: `"family"` or `"family:variant"`.
+        model: `"family"` or `"family:variant"`. Or your own function from keras-tuner's `HyperParameters` to a model
+            of 0-255 pixels, whose hyperparameters are then searched in place of those.
         data, recipe, replicas, verbose: as for `train`.
         out: the search's folder. Calling again goes on from the last whole trial.
         trials: how many to run.
@@ -72,7 +74,10 @@ def tune(
 
     def prepare(pins: Pins) -> tuple[HyperNIN, Json]:
         hypermodel = HyperNIN(model, dataset, recipe, also, pins=pins, **changes)
-        return hypermodel, {**hypermodel.baseline.identity(), "search": search, "trials": trials, "also": sorted(also)}
+        identity = {**hypermodel.baseline.identity(), "search": search, "trials": trials, "also": sorted(also)}
+        if callable(model):
+            identity["space"] = as_json(hypermodel.declared.get_config())["space"]
+        return hypermodel, identity
 
     with seeded(0):
         if _has_chief() and "chief" not in os.environ.get("KERASTUNER_TUNER_ID", ""):
@@ -123,13 +128,13 @@ def _lead(
     finished = {trial.trial_id: trial for trial in oracle.trials.values() if trial.status == "COMPLETED"}
     rows = ranked_trials([_row(trial, searched(trial), baseline.plan.epochs) for trial in finished.values()], folder)
     best = finished[rows[0]["trial"]]
-    write_trials(rows, list(searched(best)), folder)
+    write_trials(rows, list({name: None for trial in finished.values() for name in searched(trial)}), folder)
 
     # With no validation data left to fit a temperature on, the winning trial's is used.
     final = {"validation": 0, "temperature": rows[0]["temperature"], "epochs": baseline.plan.epochs}
-    job = job_for(hypermodel.model, hypermodel.dataset, hypermodel.recipe(best.hyperparameters), final, baseline.pins)
+    job = hypermodel.job(best.hyperparameters, **final)
     write_json(folder / "recipe.json", as_json(job.plan.recipe.to_dict()))
-    winner = run_job(job, folder / "final", strategy, verbose)
+    winner = run_job(job, folder / "final", Team(strategy), verbose)
     run_folder.save_model(folder, winner)
     result = dict(rows[0])
     if "test" in hypermodel.dataset.readers:
@@ -137,11 +142,11 @@ def _lead(
         result["test_accuracy"] = report["accuracy"]
         if report.get("copies"):
             result.update(copies=report["copies"], test_accuracy_without_copies=report["accuracy_without_copies"])
-    write_json(folder / "result.json", result)
+    write_json(folder / RESULT_FILE, result)
     return winner
 
 
-def _row(trial: "Trial", values: dict[str, float], epochs: int) -> Json:
+def _row(trial: "Trial", values: Json, epochs: int) -> Json:
     names = ("val_accuracy", "val_loss", "temperature")
     metrics = {
         name: float(trial.metrics.get_last_value(name)) if trial.metrics.exists(name) else None for name in names

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from keras_nin.training.recipe import Recipe
 from keras_nin.tuning.hypermodel import HyperNIN, keras_tuner
+from keras_nin.tuning.trials import shown
 from keras_nin_lite.files import Json
 
 Trial: TypeAlias = keras_tuner.engine.trial.Trial
@@ -32,6 +33,7 @@ def stamp_of(identity: Json) -> str:
 def make_oracle(hypermodel: HyperNIN, search: str, trials: int, stamp: str) -> keras_tuner.Oracle:
     space = keras_tuner.HyperParameters()
     space.Fixed(STAMP, stamp)
+    space.merge(hypermodel.declared)
     hypermodel.recipe(space)  # Asking for each value declares it.
     plan = hypermodel.baseline.plan
     # keras-tuner reads a seed of 0 as no seed.
@@ -81,10 +83,10 @@ class Search(keras_tuner.Tuner):
             fatal = errors.FatalValueError if isinstance(error, ValueError) else errors.FatalRuntimeError
             raise fatal(str(error)) from error
         if self.verbose:
-            values = "  ".join(f"{name} {value:.3g}" for name, value in searched(trial).items())
+            values = "  ".join(f"{name} {shown(value)}" for name, value in searched(trial).items())
             print(f"trial {trial.trial_id}  {values}  val_accuracy {result['val_accuracy']:.4f}", file=sys.stderr)
         return result
 
 
-def searched(trial: Trial) -> dict[str, float]:
+def searched(trial: Trial) -> Json:
     return {k: v for k, v in trial.hyperparameters.values.items() if k != STAMP and not k.startswith("tuner/")}

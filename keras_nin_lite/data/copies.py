@@ -4,10 +4,15 @@ A k-d tree over coarse thumbnails proposes a few neighbours for each picture, an
 """
 
 import functools
+import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+from keras_nin_lite.data.stores import Catalogue
+from keras_nin_lite.pictures.decoding import Encoded
 
 FINE = 16
 COARSE = 4
@@ -94,3 +99,16 @@ def originals_of(rows: np.ndarray, among: np.ndarray) -> np.ndarray:
     positions = np.full(groups.max() + 1, -1)
     positions[groups[: len(among)]] = np.arange(len(among))
     return positions[groups[len(among) :]]
+
+
+def without_same_files(catalogue: Catalogue, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The `rows` whose files have other bytes than all of `among`. Only files of the same size and class are read."""
+
+    def digest(row: int) -> bytes:
+        file = catalogue.file(row)
+        return hashlib.sha256(file.content if isinstance(file, Encoded) else Path(file).read_bytes()).digest()
+
+    kinds = catalogue.sizes.astype("int64") * (catalogue.labels.max() + 1) + catalogue.labels
+    known = set(map(digest, among[np.isin(kinds[among], kinds[rows])].tolist()))
+    may_match = np.isin(kinds[rows], kinds[among]).tolist()
+    return rows[[not (may and digest(row) in known) for row, may in zip(rows.tolist(), may_match, strict=True)]]

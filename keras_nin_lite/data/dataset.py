@@ -2,48 +2,58 @@
 
 import dataclasses
 import hashlib
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from keras_nin_lite.checks import check_count
+from keras_nin_lite.data.stores import Catalogue, DecodedStore, Store, StreamedStore
+from keras_nin_lite.files import PathLike
 from keras_nin_lite.pictures.frame import Frame
 
 Batch: TypeAlias = tuple[np.ndarray, np.ndarray]  # Images and their labels.
 Reader: TypeAlias = Callable[[Frame], Iterator[Batch]]
+
+BATCH = 200
 
 
 @dataclass(frozen=True)
 class Split:
     """Labelled uint8 images of one size. Subsets share their `store`, and `rows` says which part is theirs."""
 
-    store: np.ndarray
+    store: Store
     rows: np.ndarray
     labels: np.ndarray
 
     @classmethod
     def collect(cls, batches: Iterable[Batch]) -> "Split":
         """Decode once into a nameless temporary file, so that data larger than memory can still be shuffled."""
+        store = DecodedStore()
         labels = []
-        with tempfile.TemporaryFile() as file:
-            for images, batch_labels in batches:
-                file.write(images.tobytes())
-                labels.append(batch_labels)
-            file.flush()
-            joined = np.concatenate(labels).astype("int32")
-            store = np.memmap(file, "uint8", "r", shape=(len(joined), *images.shape[1:]))
-        return cls(store, np.arange(len(joined)), joined)
+        for images, batch_labels in batches:
+            store.append(images)
+            labels.append(batch_labels)
+        return cls(store, np.arange(store.shape[0]), np.concatenate(labels).astype("int32"))
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        _, height, width, channels = self.store.shape
+        return height, width, channels
+
+    @property
+    def is_streamed(self) -> bool:
+        return isinstance(self.store, StreamedStore)
+
     def images(self, which: slice | np.ndarray = slice(None)) -> np.ndarray:
         return np.asarray(self.store[self.rows[which]])
 
-    def batches(self, size: int = 200) -> Iterator[Batch]:
+    def batches(self, size: int = BATCH) -> Iterator[Batch]:
         for start in range(0, len(self), size):
             yield self.images(slice(start, start + size)), self.labels[start : start + size]
 
@@ -53,6 +63,11 @@ class Split:
     def sample(self, count: int, seed: int = 0) -> "Split":
         return self.subset(np.random.default_rng(seed).permutation(len(self))[:count])
 
+    def sample_of_each_class(self, most: int) -> "Split":
+        shuffled = self.sample(len(self))
+        chosen = [np.flatnonzero(shuffled.labels == label)[:most] for label in np.unique(shuffled.labels)]
+        return shuffled.subset(np.concatenate(chosen))
+
     def joined(self, other: "Split") -> "Split":
         if self.store is other.store:
             return Split(self.store, np.append(self.rows, other.rows), np.append(self.labels, other.labels))
@@ -60,6 +75,9 @@ class Split:
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(self.labels.tobytes())
+        if isinstance(self.store, StreamedStore):
+            digest.update(self.store.catalogue.sizes[self.rows].astype("<i8").tobytes())
+            return f"{len(self)} files, {digest.hexdigest()[:12]}"
         for images, _ in self.batches():
             digest.update(images.data)
         return f"{len(self)} images, {digest.hexdigest()[:12]}"
@@ -70,12 +88,14 @@ class Dataset:
     """Class names, and splits that are decoded when they are first asked for.
 
     Args:
-        name: the folder or the TFDS name.
+        name: the path or the TFDS name.
         class_names: in the order of the labels.
         readers: for each split, such as `"train"`, `"validation"` and `"test"`, what yields its batches in a frame.
         image_size: `None` where the pictures' sizes differ or are not known.
         channels: the most that a picture has.
-        files: each split's files in its reader's order, if the data is a folder.
+        files: each split's files in its reader's order, if the pictures are files.
+        is_numbered: whether the classes have only numbers, which then stand for a model's outputs.
+        catalogues: for each split whose pictures can be read one at a time, their count and what lists them.
     """
 
     name: str
@@ -83,7 +103,9 @@ class Dataset:
     readers: Mapping[str, Reader]
     image_size: tuple[int, int] | None = None
     channels: int = 3
-    files: Mapping[str, list[str]] | None = None
+    files: Mapping[str, Sequence[PathLike]] | None = None
+    is_numbered: bool = False
+    catalogues: Mapping[str, tuple[int, Callable[[], Catalogue]]] = field(default_factory=dict)
     _decoded: dict[tuple[str, Frame], Split] = field(default_factory=dict, repr=False, init=False)
 
     def batches(self, split: str, frame: Frame) -> Iterator[Batch]:
@@ -102,7 +124,7 @@ class Dataset:
         check_count("count", count)
         readers = {**self.readers, "train": lambda frame: self.split("train", frame).sample(count).batches()}
         files = self.files and {split: names for split, names in self.files.items() if split != "train"}
-        return dataclasses.replace(self, readers=readers, files=files)
+        return dataclasses.replace(self, readers=readers, files=files, catalogues={})
 
     def in_order(self, class_names: list[str]) -> "Dataset":
         """The same data, labelled by position in `class_names`, which must include its own."""
@@ -114,7 +136,28 @@ class Dataset:
         def reader(split: str) -> Reader:
             return lambda frame: ((images, relabel[labels]) for images, labels in self.batches(split, frame))
 
-        return dataclasses.replace(self, class_names=class_names, readers={x: reader(x) for x in self.readers})
+        def catalogue(make: Callable[[], Catalogue]) -> Catalogue:
+            own = make()
+            return dataclasses.replace(own, labels=relabel[own.labels])
+
+        readers = {split: reader(split) for split in self.readers}
+        catalogues = {split: (count, partial(catalogue, make)) for split, (count, make) in self.catalogues.items()}
+        return dataclasses.replace(self, class_names=class_names, readers=readers, catalogues=catalogues)
+
+    def named_for(self, class_names: list[str] | None) -> "Dataset":
+        """Numbered classes take the names of a model's outputs, unless it has those very numbers as names."""
+        if not self.is_numbered or not class_names or set(self.class_names) <= set(class_names):
+            return self
+        if int(self.class_names[-1]) >= len(class_names):
+            raise ValueError(
+                f"The labels go up to {self.class_names[-1]}, and the model has {len(class_names)} classes."
+            )
+        names = [class_names[int(number)] for number in self.class_names]
+        return dataclasses.replace(self, class_names=names, is_numbered=False)
+
+    def name_of(self, split: str, position: int) -> str:
+        """A picture's file, or else its place in its split."""
+        return str(self.files[split][position]) if self.files and split in self.files else f"{split}[{position}]"
 
     @property
     def keras_order(self) -> list[str]:
@@ -127,5 +170,7 @@ class Dataset:
         return all(len(name) == 1 for name in self.class_names)
 
     def check_trainable(self) -> None:
+        if "train" not in self.readers:
+            raise ValueError(f"{self.name} has no 'train' split with labels. It has {list(self.readers)}.")
         if len(self.class_names) < 2:
             raise ValueError(f"{self.name} has only the class {self.class_names[0]!r}. Training needs at least two.")

@@ -1,15 +1,18 @@
 """Folders of class folders."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from keras_nin_lite.data.dataset import Batch, Dataset
+from keras_nin_lite.data.dataset import BATCH, Batch, Dataset
+from keras_nin_lite.data.stores import Catalogue
+from keras_nin_lite.files import PathLike
 from keras_nin_lite.pictures.decoding import UnreadablePicture
 from keras_nin_lite.pictures.frame import Frame
 from keras_nin_lite.pictures.sources import picture_files, read_pictures, visible_entries
@@ -19,24 +22,37 @@ SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-BATCH = 200
 
 
-def from_folder(root: Path) -> Dataset:
+def from_folder(root: Path, as_file: Callable[[str], PathLike] = str) -> Dataset:
     folders = _split_folders(root)
     first = "train" if "train" in folders else next(iter(folders))
     names = _class_names(folders[first])
-    readers = {}
-    files = {}
+    splits = {}
     for split, folder in folders.items():
-        classes = {name: list(picture_files(path)) for name, path in _subfolders(folder).items()}
+        classes = {name: list(map(as_file, picture_files(path))) for name, path in _subfolders(folder).items()}
         if unknown := [name for name, pictures in classes.items() if pictures and name not in names]:
             raise ValueError(f"{folder} has the classes {unknown}, but {folders[first]} has only {names}.")
-        labels = [label for label, name in enumerate(names) for _ in classes.get(name, ())]
+        splits[split] = classes
+    return from_files(str(root), names, splits)
+
+
+def from_files(name: str, class_names: list[str], splits: Mapping[str, Mapping[str, Sequence[PathLike]]]) -> Dataset:
+    """`splits` has the files of each class in each split."""
+    readers = {}
+    files = {}
+    catalogues = {}
+    for split, classes in splits.items():
+        labels = [label for label, class_name in enumerate(class_names) for _ in classes.get(class_name, ())]
         if labels:  # A competition's test folder has no classes, and so cannot be scored.
-            files[split] = [file for name in names for file in classes.get(name, ())]
+            files[split] = [file for class_name in class_names for file in classes.get(class_name, ())]
             readers[split] = partial(read_labelled, files[split], labels)
-    return Dataset(str(root), names, readers, files=files)
+            catalogues[split] = (len(labels), partial(_catalogue, files[split], labels))
+    return Dataset(name, class_names, readers, files=files, catalogues=catalogues)
+
+
+def _catalogue(files: Sequence[PathLike], labels: list[int]) -> Catalogue:
+    return Catalogue(np.array(labels), np.array([os.path.getsize(file) for file in files]), files.__getitem__)
 
 
 def _subfolders(folder: Path) -> dict[str, Path]:
@@ -53,7 +69,7 @@ def _class_names(folder: Path) -> list[str]:
     return list(classes)
 
 
-def _split_in(name: str) -> str | None:
+def split_in(name: str) -> str | None:
     """The split that a name such as `Train`, `training_set`, `seg_test`, `TestData` or `val2017` stands for."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     stems = {re.sub(r"(dataset|set|data|images)$", "", word) for word in words}
@@ -68,7 +84,7 @@ def _split_folders(root: Path) -> dict[str, Path]:
         if _subfolders(only) and name.lower() not in SPLIT_WORDS:
             return _split_folders(only)  # Unzipping often adds a level.
 
-    named = {path: split for name, path in found.items() if (split := _split_in(name))}
+    named = {path: split for name, path in found.items() if (split := split_in(name))}
     # A class may be called "bullet_train" or "test_tube", so a longer name counts only where all else fits.
     plainly_named = {path: split for path, split in named.items() if path.name.lower() in SPLIT_WORDS}
     if not _hold_the_same_classes([_unwrapped(path) for path in named]) or len(set(named.values())) < 2:
@@ -83,7 +99,7 @@ def _split_folders(root: Path) -> dict[str, Path]:
         if splits.setdefault(split, path) != path:
             raise ValueError(f"{splits[split]} and {path} both look like the {split} split. Keep one.")
     for name, path in found.items():
-        if not _split_in(name) and not _subfolders(path) and any(picture_files(path)):
+        if not split_in(name) and not _subfolders(path) and any(picture_files(path)):
             raise ValueError(f"{path} holds pictures but is in no split. Move it into one, or out of {root}.")
     return {split: _unwrapped(path) for split, path in splits.items()}
 
@@ -114,7 +130,7 @@ def _check_not_splits(root: Path, folders: list[Path]) -> None:
             )
 
 
-def read_labelled(files: list[str], labels: list[int], frame: Frame) -> Iterator[Batch]:
+def read_labelled(files: Sequence[PathLike], labels: list[int], frame: Frame) -> Iterator[Batch]:
     errors = []
     pictures = []
     for count, (_, picture) in enumerate(read_pictures(files, frame), 1):

@@ -33,7 +33,7 @@ def pictures_in(array: np.ndarray, frame: Frame) -> np.ndarray:
 
 def fit_array(pixels: np.ndarray, frame: Frame) -> np.ndarray:
     """Bring one picture of (height, width, channels) into a frame. 0-255 pixels that fit are returned as they are."""
-    white = _white(pixels)
+    white = white_in(pixels)
     if white != 255:
         pixels = to_8_bit(pixels, white)
     if pixels.shape == (*(frame.size or pixels.shape[:2]), frame.channels):
@@ -46,7 +46,7 @@ def fit_array(pixels: np.ndarray, frame: Frame) -> np.ndarray:
     return frame.fit(as_shown(image, to_srgb=False))
 
 
-def _white(pixels: np.ndarray) -> int:
+def white_in(pixels: np.ndarray) -> int:
     if pixels.dtype == np.uint8:
         return 255
     if pixels.dtype == bool:

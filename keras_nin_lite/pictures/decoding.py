@@ -1,10 +1,11 @@
 """The one reader of picture files."""
 
-import os
+import io
 import re
 import struct
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -44,15 +45,29 @@ class UnreadablePicture(ValueError):
     """
 
 
-def read_picture(path: PathLike, frame: Frame) -> np.ndarray:
+@dataclass(frozen=True)
+class Encoded:
+    """A picture file's content, and its name if it came with one."""
+
+    content: bytes = field(repr=False)
+    name: str | None = None
+
+    def __str__(self) -> str:
+        return self.name or f"a picture of {len(self.content):,} bytes"
+
+
+File: TypeAlias = PathLike | Encoded
+
+
+def read_picture(path: File, frame: Frame) -> np.ndarray:
     """The picture in a file, upright and in its frame, as uint8 shaped (height, width, channels)."""
     return frame.fit(open_picture(path, frame))
 
 
-def open_picture(path: PathLike, frame: Frame) -> Image.Image:
+def open_picture(path: File, frame: Frame) -> Image.Image:
     """A file's picture as a viewer shows it, in mode L or RGB. A JPEG may come smaller, if `frame` loses nothing."""
     try:
-        with open(path, "rb") as file:
+        with io.BytesIO(path.content) if isinstance(path, Encoded) else open(path, "rb") as file:
             image = _identify(file)
             if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise Image.DecompressionBombError
@@ -63,7 +78,7 @@ def open_picture(path: PathLike, frame: Frame) -> Image.Image:
         cause = TOO_LARGE
     except Exception as error:  # Each decoder has errors of its own, and one file must not end a whole command.
         cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
-    raise UnreadablePicture(printable(f"Cannot read {os.fspath(path)}: {cause.strip()}"))
+    raise UnreadablePicture(printable(f"Cannot read {path}: {cause.strip()}"))
 
 
 def _identify(file: BinaryIO) -> Image.Image:

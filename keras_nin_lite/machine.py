@@ -1,0 +1,9 @@
+"""What this process may use of its computer."""
+
+import functools
+import os
+
+
+@functools.cache
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
