@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from peers import pytorch_nin, stock_nin
+from peers import pytorch_nin, pytorch_resnet18, stock_nin
 from timing import race
 from training import NOISE
 
@@ -55,3 +55,16 @@ def prediction() -> None:
         "keras_nin.explain": lambda: keras_nin.explain("nin", keras_nin.SAMPLE_IMAGE),
     }
     race("The sample JPEG through NIN (pictures)", from_file, 1)
+
+
+def photos() -> None:
+    """The rival needs `pip install torch`."""
+    size = keras_nin_lite.open_predictor("fastnin:photos").card.frame.shape
+    model = keras_nin.load_model("fastnin:photos")
+    for count in (1, 32):
+        images = np.random.default_rng(0).integers(0, 256, (count, *size), "uint8")
+        ours = {
+            "photos, by name": partial(keras_nin.predict, "fastnin:photos", images),
+            "photos, live model": partial(keras_nin.predict, model, images),
+        }
+        race(f"{size[0]} pixels, batch {count} (images)", {**pytorch_resnet18(images), **ours}, count, seconds=3)

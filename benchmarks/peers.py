@@ -36,3 +36,15 @@ def pytorch_nin(images: np.ndarray) -> dict[str, Callable[[], object]]:
         return torch.inference_mode()(lambda: network(batch))
 
     return {"pytorchcv NIN, channels last": rival(torch.channels_last), "pytorchcv NIN": rival(torch.contiguous_format)}
+
+
+def pytorch_resnet18(images: np.ndarray) -> dict[str, Callable[[], object]]:
+    """timm's network and weights, or none where PyTorch is not installed."""
+    if not importlib.util.find_spec("torch"):
+        return {}
+    import torch
+    from resnet_rival import as_input, resnet18
+
+    network = resnet18(1000).eval().to(memory_format=torch.channels_last)
+    batch = as_input(images)
+    return {"ResNet-18, channels last": torch.inference_mode()(lambda: network(batch))}

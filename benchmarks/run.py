@@ -7,6 +7,8 @@ import importlib
 SECTIONS = {
     "commands": "command_line",
     "prediction": "inference",
+    "photos": "inference",
+    "pipeline": "training",
     "steps": "training",
     "families": "training",
     "fourier": "training",

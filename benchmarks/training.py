@@ -1,14 +1,21 @@
 """Training steps and the input pipeline."""
 
 import dataclasses
+import functools
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
+from command_line import pictures
 from peers import stock_nin
 from timing import race
 
+from keras_nin import load_dataset
+from keras_nin.data.splitting import split_for_training
 from keras_nin.training.fitting import make_learner
 from keras_nin.training.hardware import best_precision
 from keras_nin.training.job import Job, job_for
@@ -56,16 +63,27 @@ def stock_step(batch_norm: bool, precision: str) -> Callable[[], object]:
 
 
 def steps() -> None:
-    precision = best_precision()
-    batches = batches_of(job("nin", cutout=8))
-    rivals = {
-        f"stock NIN with batch norm, {precision}": stock_step(True, precision),
-        "stock NIN without, float32": stock_step(False, "float32"),
-        f"NIN, {precision}": our_step(job("nin")),
-        f"FastNIN, {precision}": our_step(job("fastnin")),
-        "the input pipeline alone": lambda: [next(batches)],
-    }
-    race(f"Training step, batch {BATCH} (images)", rivals, BATCH, seconds=3)
+    for precision in dict.fromkeys(("float32", best_precision())):
+        rivals = {
+            "stock NIN with batch norm": stock_step(True, precision),
+            "stock NIN without": stock_step(False, precision),
+            "NIN": our_step(job("nin", precision=precision)),
+            "FastNIN": our_step(job("fastnin", precision=precision)),
+        }
+        race(f"Training step, batch {BATCH}, {precision} (images)", rivals, BATCH, seconds=4)
+
+
+def pipeline() -> None:
+    """What a host can feed its GPUs. Pin it to one core, and multiply by half of the host's."""
+    with tempfile.TemporaryDirectory() as root:
+        photos = pictures(Path(root), 5 * BATCH, (500, 375))  # ImageNet's usual size.
+        shutil.copytree(photos / "cat", photos / "dog")
+        for size in (32, 224):
+            work = job("fastnin", image_size=size, zoom=0.3, lighting=0.2, cutout=8, mirror=True)
+            streamed = split_for_training(load_dataset(photos), Frame((size, size)), stream=True)
+            sources = {"decoded once": work, "streamed JPEGs": dataclasses.replace(work, data=streamed)}
+            rivals = {name: functools.partial(next, batches_of(source)) for name, source in sources.items()}
+            race(f"The input pipeline alone, {size} pixels (images)", rivals, BATCH, seconds=6)
 
 
 def fourier() -> None:

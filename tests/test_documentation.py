@@ -48,7 +48,7 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
 def test_every_command_in_the_docs_parses():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("keras-nin ")]
-    assert len({make_parser().parse_args(words[1:]).command for words in commands}) == 9
+    assert len({make_parser().parse_args(words[1:]).command for words in commands}) == 10
 
 
 def test_the_docs_describe_every_recipe_field():

@@ -159,3 +159,21 @@ def test_a_worker_whose_chief_has_gone_stops(impatient, folder, tmp_path, monkey
     oracle.hyperparameters.Fixed("search", "")
     with pytest.raises(ValueError, match="does not answer"):
         impatient.Worker(oracle, hypermodel, tmp_path, None, False).search()
+
+
+def test_a_search_over_the_users_own_function(folder, tmp_path):
+    def build(hp):
+        activation = hp.Choice("activation", ["relu", "tanh"])
+        stack = [keras.Input((12, 12, 3)), keras.layers.Rescaling(1 / 64, -2)]
+        stack.append(keras.layers.Conv2D(hp.Int("filters", 4, 12, step=4), 3, activation=activation))
+        return keras.Sequential([*stack, keras_nin.layers.GlobalAvgPoolClassifier(3)])
+
+    search = {"trials": 3, "search": "random", "also": ["weight_decay"], "epochs": 3, "verbose": False}
+    model = keras_nin.tune(build, folder, tmp_path, **search)
+    best = trials_in(tmp_path)[0]
+    [convolution] = [layer for layer in model.layers if isinstance(layer, keras.layers.Conv2D)]
+    assert (convolution.filters, convolution.activation.__name__) == (int(best["filters"]), best["activation"])
+    assert "weight_decay" in best and read_json(tmp_path / "result.json")["test_accuracy"] > 0.8
+    assert keras_nin.tune(build, folder, tmp_path, **search).layers[-1].class_names == ["blue", "green", "red"]
+    with pytest.raises(ValueError, match="space was"):
+        keras_nin.tune(lambda hp: hp.Boolean("more") or build(hp), folder, tmp_path, **search)

@@ -45,8 +45,8 @@ def from_tfds(name: str) -> Dataset:
     readers = {_usual_name(split, splits): partial(_read, builder, split) for split in splits}
     image, label = (builder.info.features[key] for key in _keys(builder))  # Label names exist only once prepared.
     height, width, channels = image.shape
-    counts = {split: builder.info.splits[split].num_examples for split in splits}
-    catalogues = {_usual_name(x, splits): (counts[x], partial(_catalogue, builder, x)) for x in splits}
+    counts = {info.name: info.num_examples for info in builder.info.splits.values() if info.name in splits}
+    catalogues = {_usual_name(x, splits): (count, partial(_catalogue, builder, x)) for x, count in counts.items()}
     is_tfrecord = builder.info.file_format == tfds.core.FileFormat.TFRECORD
     size = (height, width) if height and width else None
     return Dataset(name, list(label.names), readers, size, channels or 3, catalogues=catalogues if is_tfrecord else {})

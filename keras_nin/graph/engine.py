@@ -1,5 +1,6 @@
 """The engine that runs a live Keras model, with its present weights."""
 
+import copy
 import functools
 import weakref
 from collections.abc import Callable, Sequence
@@ -41,8 +42,8 @@ class KerasEngine:
 
     def outputs(self, batch: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
         self._batches += 1
-        if self._batches == BATCHES_BEFORE_FOURIER and (copy := self._fourier_copy(batch.shape)):
-            self._faster[batch.shape] = Backbone(copy)
+        if self._batches == BATCHES_BEFORE_FOURIER and (faster := self._fourier_copy(batch.shape)):
+            self._faster[batch.shape] = Backbone(faster)
         function = _function_for(self._faster.get(batch.shape, self.backbone), tuple(names))
         outputs = function(keras.ops.convert_to_tensor(np.asarray(batch, "float32")))
         return [keras.ops.convert_to_numpy(outputs[name]) for name in names]
@@ -66,7 +67,8 @@ def _function_for(backbone: Backbone, names: tuple[str, ...]) -> Callable[[Tenso
     key = (names, operations, backbone.output_kind, holder and holder.familiarity)
     traced = _TRACED.setdefault(backbone.model, {})
     if key not in traced:
-        own = Backbone(weakref.proxy(backbone.model))  # The graph must not keep its model alive.
+        own = copy.copy(backbone)
+        own.model = weakref.proxy(backbone.model)  # The graph must not keep its model alive.
         traced[key] = tf.function(lambda x: named_outputs(own, x, names), autograph=False, reduce_retracing=True)
     return traced[key]
 

@@ -71,7 +71,7 @@ class Learner(keras.Model):
             head = set(map(id, self.head))
             gradients = [g * self.head_rate if id(v) in head else g for g, v in zip(gradients, variables, strict=True)]
         self.optimizer.apply(gradients, variables)
-        is_right = tf.argmax(log_p, -1, tf.int32) == labels[:, 0]
+        is_right = tf.argmax(log_p, -1) == tf.cast(labels[:, 0], tf.int64)  # A GPU hands int32 back to its host.
         return {
             "accuracy": tf.reduce_mean(tf.cast(is_right, tf.float32)),
             "loss": -tf.reduce_mean(tf.gather(log_p, labels[:, 0], batch_dims=1)),

@@ -23,5 +23,5 @@ def from_path(data: PathLike, columns: Columns) -> Dataset | None:
     if path.is_dir():
         return from_folder(path)
     if path.exists() and not name.endswith(archives.SUFFIXES):
-        raise ValueError(f"{data} is none of a folder of class folders, a zip or tar of them, and a CSV or TSV file.")
+        raise ValueError(f"{data} is a file, but no zip, tar, CSV or TSV. Give one of those, or a folder.")
     return archives.from_archive(path) if path.exists() else None
