@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_nin_lite.checks import checked_names
-from keras_nin_lite.engines import CLASS_MAPS, FAMILIAR, FEATURES, PROBABILITIES
+from keras_nin_lite.engines import CLASS_MAPS, EARLIER_FEATURES, FAMILIAR, FEATURES, PROBABILITIES
 from keras_nin_lite.pictures.frame import Frame
 
 FORMAT = 2
@@ -24,7 +24,7 @@ class ModelCard:
         free_size: whether it takes arrays of any size as they are.
         has_maps: whether it also gives class maps.
         dataset: the TFDS dataset of the checkpoint whose classes it has.
-        has_features: whether it also gives the mean features that its classes are told by.
+        has_features: whether it also gives the mean features that its classes are told by, and earlier ones.
         has_familiar: whether it also says which pictures are like those that it learnt from.
         map_size: the height and width of the class maps in a LiteRT file, which gives them as flat rows.
 
@@ -48,7 +48,8 @@ class ModelCard:
     @property
     def outputs(self) -> list[str]:
         """The names of all that it gives."""
-        optional = {FAMILIAR: self.has_familiar, CLASS_MAPS: self.has_maps, FEATURES: self.has_features}
+        optional = {FAMILIAR: self.has_familiar, CLASS_MAPS: self.has_maps}
+        optional.update(dict.fromkeys((FEATURES, EARLIER_FEATURES), self.has_features))
         return [PROBABILITIES, *(name for name, is_given in optional.items() if is_given)]
 
     @property

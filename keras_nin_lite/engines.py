@@ -19,6 +19,7 @@ PROBABILITIES = "probabilities"
 CLASS_MAPS = "class_maps"
 FAMILIAR = "familiar"
 FEATURES = "features"
+EARLIER_FEATURES = "earlier_features"
 # Small networks gain nothing from more.
 MOST_THREADS = 8
 

@@ -78,7 +78,9 @@ class Familiarity:
 def fit_familiarity(subject: str, learnt: Evidence, judged: Evidence, is_held_out: bool) -> Familiarity:
     """Describe the `learnt` pictures, and set the bar by others. No label is used, so wrong ones do no harm."""
     guesses = learnt.probabilities.argmax(1)
-    directions = _unit(np.stack([_unit(learnt.last[guesses == guess]).mean(0) for guess in np.unique(guesses)])).T
+    directions = unit_rows(
+        np.stack([unit_rows(learnt.last[guesses == guess]).mean(0) for guess in np.unique(guesses)])
+    ).T
     arrays = (_rounded(directions), learnt.earlier.mean(0), _rounded(_whitening_basis(learnt.earlier)))
     unscaled = Familiarity(subject, *arrays, weights=np.ones(3), threshold=np.zeros(1))
 
@@ -89,7 +91,7 @@ def fit_familiarity(subject: str, learnt: Evidence, judged: Evidence, is_held_ou
     return dataclasses.replace(unscaled, weights=(1 / spread).astype("float32"), threshold=np.array([bar], "float32"))
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: np.ndarray) -> np.ndarray:
     return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + TINY))
 
 

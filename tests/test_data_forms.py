@@ -169,6 +169,10 @@ def test_letter_case_in_cells_does_not_matter(root):
     assert content(table(root, text)) == content(root / "photos")
 
 
+def test_whole_numbers_that_pandas_wrote_with_a_point(root):
+    assert keras_nin.load_dataset(table(root, "id,label\nb5,10.0\nr5,2.0\nr6,2")).class_names == ["2", "10"]
+
+
 def test_a_split_column_and_a_competitions_numbering(tmp_path):
     for number, split in enumerate(("train", "train", "test", "test")):
         (tmp_path / split).mkdir(exist_ok=True)
@@ -191,6 +195,8 @@ def test_a_split_column_and_a_competitions_numbering(tmp_path):
         ("file,label,split\nb5.png,blue,holdout", "the split 'holdout'"),
         ("file,label,split\nb5.png,blue,train\nr5.png,red,val", r"\['red'\], but not in its train"),
         ("file,label\n", "no rows"),
+        ("file,label\nb5.png,#N/A", "Line 2 .* has no label"),
+        ("file,split\nb5.png,train", "no label column"),
         ("b5.png\nb6.png", "needs a column of files and one of labels"),
         ("file,label\nb5.png,bl\xe5", "not in UTF-8"),
     ],

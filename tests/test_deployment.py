@@ -92,5 +92,6 @@ print(heads[0].categories[0].category_name, *(f"{head.head_name} {len(head.categ
     for int8 in (False, True):
         path = keras_nin.export(run, tmp_path / f"{int8}.tflite", int8=int8, data=folder).path
         assert (
-            python(code, path, folder / "test/red/0.png") == "red probabilities 3 familiar 1 class_maps 0 features 0\n"
+            python(code, path, folder / "test/red/0.png")
+            == "red probabilities 3 familiar 1 class_maps 0 features 0 earlier_features 0\n"
         )

@@ -9,7 +9,7 @@ from keras_nin import layers
 from keras_nin.graph.backbone import DENSE, NORMALISING, Backbone, OutputKind, activation_of
 from keras_nin.graph.familiar import holder_of
 from keras_nin.layers.types import Tensor
-from keras_nin_lite.engines import CLASS_MAPS, FAMILIAR, FEATURES, PROBABILITIES
+from keras_nin_lite.engines import CLASS_MAPS, EARLIER_FEATURES, FAMILIAR, FEATURES, PROBABILITIES
 from keras_nin_lite.familiarity import Evidence
 
 
@@ -27,16 +27,16 @@ def named_outputs(backbone: Backbone, images: Tensor, names: Sequence[str]) -> d
     """The outputs that `keras_nin_lite.engines` names, all from one pass. The model's card says which it has."""
     graph = backbone.graph
     pool = backbone.pool_step if CLASS_MAPS in names else None
-    features = [backbone.features, backbone.earlier_features] if FEATURES in names or FAMILIAR in names else []
+    needs_features = {FEATURES, EARLIER_FEATURES, FAMILIAR}.intersection(names)
+    features = [backbone.features, backbone.earlier_features] if needs_features else []
     stops = [graph.output, *features, *([pool.inputs[0], pool.outputs[0]] if pool else [])]
     known = graph.replay_to_each(images, graph.input, stops)
 
     outputs = {PROBABILITIES: ops.cast(as_probabilities(known[graph.output], backbone.output_kind), "float32")}
     means = [_mean_over_places(known[value]) for value in features]
+    outputs.update(zip((FEATURES, EARLIER_FEATURES), means, strict=False))
     if pool:
         outputs[CLASS_MAPS] = _class_maps(backbone, known[pool.inputs[0]], known[pool.outputs[0]])
-    if FEATURES in names:
-        outputs[FEATURES] = ops.concatenate(means, -1)
     if FAMILIAR in names:
         holder = holder_of(backbone)
         assert holder and holder.familiarity

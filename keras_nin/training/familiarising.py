@@ -7,7 +7,7 @@ from keras_nin.graph.backbone import Backbone
 from keras_nin.graph.engine import keras_predictor
 from keras_nin.graph.familiar import holder_of, subject_of
 from keras_nin_lite.data.dataset import Split
-from keras_nin_lite.engines import FEATURES, PROBABILITIES
+from keras_nin_lite.engines import EARLIER_FEATURES, FEATURES, PROBABILITIES
 from keras_nin_lite.familiarity import Evidence, fit_familiarity
 
 # More pictures add little, and cost time.
@@ -23,15 +23,15 @@ def familiarise(model: keras.Model, train: Split, validation: Split) -> None:
     if not (holder := holder_of(backbone)):
         return
     predictor = keras_predictor(model)
-    width = backbone.features.shape[-1]
 
     def evidence_of(split: Split) -> Evidence:
-        parts = [predictor.outputs(images, [PROBABILITIES, FEATURES]) for images, _ in split.batches()]
-        probabilities, features = map(np.concatenate, zip(*parts, strict=True))
-        return Evidence(probabilities, features[:, :width], features[:, width:])
+        parts = [
+            predictor.outputs(images, [PROBABILITIES, FEATURES, EARLIER_FEATURES]) for images, _ in split.batches()
+        ]
+        return Evidence(*map(np.concatenate, zip(*parts, strict=True)))
 
-    height, image_width, _ = train.image_shape
-    wanted = int(np.clip(LEARNT_PIXELS // (height * image_width), *LEARNT_PICTURES))
+    height, width, _ = train.image_shape
+    wanted = int(np.clip(LEARNT_PIXELS // (height * width), *LEARNT_PICTURES))
     learnt = train.sample(max(wanted, 10 * backbone.classes))
     is_held_out = len(validation) >= FEWEST_HELD_OUT
     judged = validation.sample(MOST_JUDGED)

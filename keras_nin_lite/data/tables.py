@@ -17,6 +17,9 @@ from keras_nin_lite.pictures.sources import has_picture_suffix, natural_order
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 SEPARATORS = ",;\t|"
+# What pandas and spreadsheets write for a missing value, and for whole numbers in a column that has one.
+NO_VALUE = re.compile(r"nan|NaN|n/a|N/A|#N/A|#[A-Z/0]+[!?]")
+WHOLE_NUMBER = re.compile(r"\d+(\.0+)?")
 # The header, and what the columns hold, are judged from this many rows.
 FIRST_ROWS = 50
 # A header is compared in small letters, with nothing between its words.
@@ -133,6 +136,8 @@ def _choose_columns(path: Path, header: list[str], rows: list[Row], columns: Col
     def choose(role: str, candidates: list[int]) -> int:
         if asked := getattr(columns, role):
             candidates = [column for column in free if _word(header[column]) == _word(asked)]
+        if not free:
+            raise ValueError(f"{path} has no {role} column. Its header is {header}.")
         if len(candidates) != 1:
             problem = f"has no single {role} column {asked!r}" if asked else f"has no obvious {role} column"
             names = ", ".join(repr(header[column]) for column in candidates or free)
@@ -153,11 +158,14 @@ def _choose_columns(path: Path, header: list[str], rows: list[Row], columns: Col
 
 def _spellings(labels: list[str]) -> dict[str, str]:
     """Each label's commonest spelling. Case tells single letters apart, since those may be the classes."""
+    are_numbers = all(WHOLE_NUMBER.fullmatch(label) for label in labels if label and not NO_VALUE.fullmatch(label))
     commonest: dict[str, str] = {}
     spellings = {}
     for label, _ in Counter(labels).most_common():
         tidy = " ".join(unicodedata.normalize("NFC", label).split())
-        spellings[label] = commonest.setdefault(tidy.casefold() if len(tidy) > 1 else tidy, tidy)
+        tidy = "" if NO_VALUE.fullmatch(tidy) else tidy.partition(".")[0] if are_numbers else tidy
+        key = unicodedata.normalize("NFKC", tidy.casefold() if len(tidy) > 1 else tidy)
+        spellings[label] = commonest.setdefault(key, tidy)
     return spellings
 
 

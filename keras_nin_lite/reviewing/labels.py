@@ -50,8 +50,10 @@ def _calibrated(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     scores[alone, labels[alone]] = 0
     scores = np.nan_to_num(scores - np.nanmax(scores, 1, keepdims=True), nan=-1e9)
 
+    sizes = np.bincount(labels, minlength=scores.shape[1])
+
     def softmax(table: np.ndarray) -> np.ndarray:
-        powers = np.exp(table)
+        powers = np.exp(table) * sizes  # A larger class is likelier.
         return np.asarray(powers / powers.sum(1, keepdims=True))
 
     def likelihood(scale: float) -> float:

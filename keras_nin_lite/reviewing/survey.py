@@ -7,8 +7,9 @@ import numpy as np
 
 from keras_nin_lite.data.copies import copy_groups, thumbnails
 from keras_nin_lite.data.dataset import Batch, Dataset, Split
-from keras_nin_lite.engines import FEATURES, PROBABILITIES
+from keras_nin_lite.engines import EARLIER_FEATURES, FEATURES, PROBABILITIES
 from keras_nin_lite.evaluation import class_order
+from keras_nin_lite.familiarity import unit_rows
 from keras_nin_lite.predictor import Predictor
 
 
@@ -46,13 +47,14 @@ def survey(predictor: Predictor, dataset: Dataset) -> Survey:
         for number, name in enumerate(split_names):
             for images, labels in dataset.batches(name, frame):
                 splits.extend([number] * len(labels))
-                outputs.append(predictor.outputs(images, [PROBABILITIES, FEATURES]))
+                outputs.append(predictor.outputs(images, [PROBABILITIES, FEATURES, EARLIER_FEATURES]))
                 small.append(thumbnails([images]))
                 yield images, labels
 
     pictures = Split.collect(batches())
     sizes = np.bincount(splits)
     files = [dataset.name_of(name, at) for name, size in zip(split_names, sizes, strict=True) for at in range(size)]
-    probabilities, features = map(np.concatenate, zip(*outputs, strict=True))
+    probabilities, *stages = map(np.concatenate, zip(*outputs, strict=True))
+    features = np.hstack([unit_rows(stage) for stage in stages])  # Earlier ones have memorised the labels less.
     groups = copy_groups(np.concatenate(small))
     return Survey(dataset.class_names, split_names, pictures, files, np.array(splits), probabilities, features, groups)
