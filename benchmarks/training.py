@@ -88,7 +88,7 @@ def pipeline() -> None:
 
 def fourier() -> None:
     """The smallest batches at which the trainer uses Fourier convolutions, in float32."""
-    for name, batch_size in (("nin", 64), ("fastnin", 256), ("maxoutnet", 64), ("convnet", 64)):
+    for name, batch_size in (("nin", 64), ("fastnin", 128), ("maxoutnet", 64), ("convnet", 64)):
         work = job(name, batch_size, precision="float32")
         without = dataclasses.replace(work, plan=dataclasses.replace(work.plan, fourier=False))
         rivals = {"ordinary": our_step(without), "as the trainer chooses": our_step(work)}

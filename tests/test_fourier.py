@@ -8,6 +8,7 @@ import keras_nin
 from keras_nin.graph import engine
 from keras_nin.graph.fourier import fourier_conv, fourier_copy
 from keras_nin.graph.inspection import convolutions
+from keras_nin.graph.pointwise import use_products
 from keras_nin.training.hardware import usable_precision
 
 
@@ -57,6 +58,14 @@ def test_a_copy_gives_the_same_answers_at_any_size_and_the_original_stays_ordina
         np.testing.assert_allclose(traced(images.astype("float32")), expected, atol=1e-5)
 
 
+def test_pointwise_products_give_the_same_answers(nin):
+    copy = keras_nin.fold(nin, (None, None, 3))
+    use_products(copy)
+    traced = tf.function(copy, input_signature=[tf.TensorSpec((None, None, None, 3))], autograph=False)
+    images = pixels(3, 32, 32, 3)
+    np.testing.assert_allclose(traced(images.astype("float32")), nin(images), atol=1e-5)
+
+
 def test_groups_are_switched_and_strides_are_not():
     blocks = [keras_nin.layers.MLPConv(256, 5, **shape) for shape in ({"groups": 2}, {"strides": 2})]
     model = keras.Sequential([keras.Input((16, 16, 256)), *blocks])
@@ -67,7 +76,7 @@ def test_groups_are_switched_and_strides_are_not():
 
 
 @pytest.mark.parametrize(
-    ("name", "batch"), [("nin", (32, 32, 32, 3)), ("fastnin", (128, 32, 32, 3)), ("min", (256, 32, 32, 3))]
+    ("name", "batch"), [("nin", (32, 32, 32, 3)), ("fastnin", (64, 32, 32, 3)), ("min", (256, 32, 32, 3))]
 )
 def test_a_network_that_would_gain_little_is_left_alone(name, batch):
     assert fourier_copy(keras_nin.load_model(name), batch) is None

@@ -11,6 +11,7 @@ import keras_nin
 from keras_nin.training import loop, plan
 from keras_nin.training.fitting import make_learner
 from keras_nin.training.job import job_for
+from keras_nin.training.muon import orthogonalize
 from keras_nin.training.pins import Pins
 from keras_nin.training.pipeline import Pipeline
 
@@ -99,3 +100,12 @@ def test_every_operation_of_the_step_has_a_gpu_kernel(family, precision, folder,
     operations = [x for x in operations_in(graph) if x.type not in structural]
     assert len(operations) > 300
     assert {(x.type, *(y.dtype.name for y in x.inputs[:1])) for x in operations if not has_gpu_kernel(x)} == set()
+
+
+def test_muons_shortcut_for_tall_kernels_takes_the_same_steps():
+    rng = np.random.default_rng(0)
+    matrix = (rng.standard_normal((300, 40)) * np.geomspace(1, 1e-4, 40)) @ np.linalg.qr(rng.random((40, 40)))[0]
+    left, values, right = np.linalg.svd(matrix / np.linalg.norm(matrix), full_matrices=False)
+    for _ in range(4):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    np.testing.assert_allclose(orthogonalize(matrix.astype("float32")), left * values @ right, atol=1e-3)

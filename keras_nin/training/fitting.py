@@ -9,6 +9,7 @@ from keras_nin.graph.backbone import Backbone
 from keras_nin.graph.folding import folded
 from keras_nin.graph.fourier import fourier_copy
 from keras_nin.graph.inspection import blueprint_of, walk
+from keras_nin.graph.pointwise import use_products
 from keras_nin.graph.rebuild import rebuild
 from keras_nin.graph.steps import Graph
 from keras_nin.layers.base import Layer
@@ -74,7 +75,10 @@ def _for_training(network: keras.Model, job: Job) -> keras.Model:
     shape = (None, None, job.image_shape[-1]) if plan.recipe.small_share else job.image_shape
     batch_shape = (plan.batch_size, *job.image_shape)
     faster = fourier_copy(network, batch_shape, plan.precision, shape) if plan.fourier else None
-    return faster or rebuild(network, precision=plan.precision, input_shape=shape)
+    copy = faster or rebuild(network, precision=plan.precision, input_shape=shape)
+    if plan.precision == "float32" and not tf.config.get_visible_devices("GPU"):
+        use_products(copy)
+    return copy
 
 
 def _drop_built_in_decay(network: keras.Model) -> None:

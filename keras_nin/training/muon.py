@@ -12,17 +12,31 @@ from keras_nin.layers.types import Tensor
 OFFSET_RATE = 1 / 4
 DENSE_RATE = 1 / 8
 DENSE_INPUTS = 256
+STEPS = 4
 
 
 def orthogonalize(matrix: Tensor, dtype: str = "float32") -> Tensor:
-    """Bring the singular values near 1 with four Newton-Schulz steps."""
+    """Bring the singular values near 1 with a few Newton-Schulz steps."""
     wide = matrix.shape[0] < matrix.shape[1]
     x = ops.cast(matrix * ops.rsqrt(ops.sum(matrix * matrix) + 1e-24), dtype)
     x = ops.transpose(x) if wide else x
     identity = ops.eye(x.shape[1], dtype=dtype)
-    for _ in range(4):
+
+    def factor(gram: Tensor) -> Tensor:
+        return 3.4445 * identity - 4.775 * gram + 2.0315 * ops.matmul(gram, gram)
+
+    if dtype == "float32" and x.shape[0] > 2 * x.shape[1]:
+        # The same steps on the small square matrix alone. Half precision would lose its small eigenvalues.
         gram = ops.matmul(ops.transpose(x), x)
-        x = ops.matmul(x, 3.4445 * identity - 4.775 * gram + 2.0315 * ops.matmul(gram, gram))
+        step = product = factor(gram)
+        for _ in range(STEPS - 1):
+            gram = ops.matmul(ops.matmul(step, gram), step)
+            step = factor(gram)
+            product = ops.matmul(product, step)
+        x = ops.matmul(x, product)
+    else:
+        for _ in range(STEPS):
+            x = ops.matmul(x, factor(ops.matmul(ops.transpose(x), x)))
     return ops.cast(ops.transpose(x) if wide else x, matrix.dtype)
 
 
