@@ -86,5 +86,5 @@ def test_a_long_prediction_switches_to_a_copy(nin, monkeypatch):
     monkeypatch.setattr(engine, "BATCHES_BEFORE_FOURIER", 2)
     images, predictor = pixels(210, 32, 32, 3), engine.keras_predictor(nin)
     np.testing.assert_allclose(predictor.probabilities(images), nin(images), atol=1e-5)
-    [copy] = predictor.engine._faster.values()
+    [copy] = (backbone.model for backbone in predictor.engine._faster.values())
     assert switched(copy) and not switched(nin)
