@@ -124,6 +124,7 @@ def test_one_dim_picture_does_not_set_the_range():
         (lambda x: (x, [0]), "2 images, and the labels"),
         (lambda x: (x, [0, -1]), "whole numbers from 0"),
         (lambda x: (x, [0, np.nan]), "whole numbers from 0"),
+        (lambda x: (x, np.array(["cat", np.nan], object)), "missing"),
         (lambda x: (x, [[1, 1], [0, 1]]), "one-hot"),
         (lambda x: (x.transpose(0, 3, 1, 2), [0, 1]), "channels last"),
         (lambda x: x, "must be a path"),

@@ -101,3 +101,9 @@ def test_balancing_puts_the_boundary_midway_and_the_solvers_agree():
 
     assert boundary(True, "lbfgs") == pytest.approx(11, abs=0.15) and boundary(False, "lbfgs") > 12
     assert boundary(True, "cg") == pytest.approx(boundary(True, "lbfgs"), abs=0.01)
+
+
+def test_being_surer_of_a_few_pictures_does_not_beat_the_trained_network():
+    labels = np.arange(5)
+    sure, modest, wrong = 0.95 * np.eye(5) + 0.01, 0.75 * np.eye(5) + 0.05, np.full((5, 5), 0.2)
+    assert not trainer._leads(sure, modest, labels) and trainer._leads(modest, wrong, labels)

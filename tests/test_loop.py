@@ -30,6 +30,7 @@ def test_kerass_own_callbacks_work(folder, tmp_path):
     assert (tmp_path / "log.csv").read_text().startswith("epoch,accuracy,loss,val_accuracy,val_loss")
     [events] = (tmp_path / "board/validation").iterdir()
     assert b"epoch_accuracy" in events.read_bytes()
+    assert any(b"batch_loss" in file.read_bytes() for file in (tmp_path / "board/train").iterdir())
     assert keras_nin.load_model(tmp_path / "best.keras").count_params() == model.count_params()
     assert keras_nin.evaluate(tmp_path / "best.keras", folder)["class_names"] == ["blue", "green", "red"]
 
@@ -50,9 +51,9 @@ def test_finetune_takes_callbacks_that_stop_within_an_epoch(run, folder):
 
 def test_the_loss_is_not_read_after_every_batch(folder, monkeypatch):
     read = []
-    means = loop.BatchLogs.data.func
-    monkeypatch.setattr(loop.BatchLogs, "data", property(lambda self: read.append(self._steps) or means(self)))
-    keras_nin.train("nin", folder, **{**TINY, "epochs": 1, "batch_size": 4})
+    means = loop._means
+    monkeypatch.setattr(loop, "_means", lambda totals, steps: read.append(steps) or means(totals, steps))
+    keras_nin.train("nin", folder, **{**TINY, "epochs": 1, "batch_size": 4, "verbose": True})
     assert set(read) == {loop.STEPS_BETWEEN_CHECKS, 27}
 
 

@@ -93,8 +93,9 @@ def _plain_labels(labels: np.ndarray) -> np.ndarray:
         if rows.dtype.kind not in "buif" or not np.allclose(rows.sum(1), 1, atol=1e-3):
             raise ValueError(f"A picture has one label, or a one-hot row. Received: labels shaped {labels.shape}")
         return np.asarray(rows.argmax(1))
-    values = np.array([x.decode() if isinstance(x, bytes) else x for x in rows[:, 0].tolist()])
-    if values.dtype.kind == "U":
+    given = [x.decode() if isinstance(x, bytes) else x for x in rows[:, 0].tolist()]
+    values = np.array(given)
+    if all(isinstance(x, str) and x for x in given):
         return values
     if values.dtype.kind not in "buif" or not (values >= 0).all() or (values % 1).any():
         raise ValueError("Labels must be texts, or whole numbers from 0. Some are missing, negative or fractions.")

@@ -121,7 +121,7 @@ class Progress(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         self.bar.update()
         if len(self.times) <= TIMED_STEPS:  # The first step, which builds the graph, only starts the clock.
-            float(logs["loss"])  # Waits for the device.
+            self.model.optimizer.iterations.numpy()  # Waits for the device.
             self.times.append(time.monotonic())
             if len(self.times) > TIMED_STEPS:
                 step_seconds = (self.times[-1] - self.times[0]) / TIMED_STEPS

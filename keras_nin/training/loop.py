@@ -4,15 +4,14 @@ Keras's `fit` fails under `MultiWorkerMirroredStrategy`, and reads the loss back
 """
 
 import math
-from collections import UserDict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import keras
 import tensorflow as tf
 
 from keras_nin.layers.types import Tensor
+from keras_nin.training.callbacks import Progress
 from keras_nin.training.plan import Plan
 from keras_nin.training.team import Team
 
@@ -21,18 +20,6 @@ Step: TypeAlias = Callable[[Iterator[object]], Figures]
 
 # A device runs ahead of Python by at most this many steps. Then the loss is read, and the team agrees whether to stop.
 STEPS_BETWEEN_CHECKS = 20
-
-
-class BatchLogs(UserDict[str, float]):
-    """The means so far in an epoch. The device is waited for only if a callback reads one."""
-
-    def __init__(self, totals: Figures, steps: int) -> None:
-        self._totals = totals
-        self._steps = steps
-
-    @cached_property
-    def data(self) -> dict[str, float]:  # type: ignore[override]
-        return {name: float(total) / self._steps for name, total in self._totals.items()}
 
 
 def step_function(model: keras.Model, strategy: tf.distribute.Strategy) -> Step:
@@ -91,17 +78,30 @@ def _run_epoch(
     team: Team,
     callbacks: Sequence[keras.callbacks.Callback],
 ) -> dict[str, float]:
+    has_listeners = any(map(_reads_batch_logs, callbacks))
     totals: Figures = {}
     for number in range(steps):
         for callback in callbacks:
             callback.on_train_batch_begin(number, {})
         totals = {name: totals.get(name, 0.0) + value for name, value in step().items()}
-        means = BatchLogs(totals, number + 1)
-        for callback in callbacks:
-            callback.on_train_batch_end(number, means)
         is_check = (number + 1) % STEPS_BETWEEN_CHECKS == 0
-        if is_check and not math.isfinite(means["loss"]):
+        logs = _means(totals, number + 1) if is_check or has_listeners else {}
+        for callback in callbacks:
+            callback.on_train_batch_end(number, logs)
+        if is_check and not math.isfinite(logs["loss"]):
             break
         if (is_check or team.place.count == 1) and team.any(model.stop_training):
             break
-    return dict(means)
+    return _means(totals, number + 1)
+
+
+def _reads_batch_logs(callback: keras.callbacks.Callback) -> bool:
+    def is_own(hook: str) -> bool:
+        return getattr(getattr(callback, hook), "__func__", None) is not getattr(keras.callbacks.Callback, hook)
+
+    return not isinstance(callback, Progress) and (is_own("on_train_batch_end") or is_own("on_batch_end"))
+
+
+def _means(totals: Figures, steps: int) -> dict[str, float]:
+    """Waits for the device."""
+    return {name: float(total) / steps for name, total in totals.items()}

@@ -103,16 +103,11 @@ def joined_team(replicas: int | None) -> Iterator[Team]:
         raise ValueError("With TF_CONFIG, every machine uses all its visible GPUs. Leave `replicas` out.")
     try:
         yield Team(_multi_worker_strategy(), place)
-    except (
-        tf.errors.UnavailableError,
-        tf.errors.AbortedError,
-        tf.errors.CancelledError,
-        tf.errors.InternalError,
-    ) as error:
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         raise ConnectionError(
             "Another worker has stopped, or cannot be reached. Run the same commands again, and they go on from the "
-            f"last whole epoch. TensorFlow said: {error.message.strip().splitlines()[0][:200]}"
-        ) from None
+            "last whole epoch."
+        ) from error
 
 
 @functools.cache

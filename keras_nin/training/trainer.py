@@ -230,6 +230,7 @@ def result_of(job: Job, kept: Finished, history: History) -> Json:
 
 
 def _leads(earlier: np.ndarray, later: np.ndarray, labels: np.ndarray) -> bool:
-    """A few validation pictures often favour the worse model, so the earlier one must lead by a standard error."""
+    """A few validation pictures often favour the worse model, so the earlier one must lead clearly, in two ways."""
+    more_right = np.sum(earlier.argmax(1) == labels) - np.sum(later.argmax(1) == labels)
     lead = (logits_of(earlier) - logits_of(later))[np.arange(len(labels)), labels]
-    return bool(lead.mean() > lead.std() / np.sqrt(len(lead)))
+    return bool(more_right >= 2 and lead.mean() > lead.std() / np.sqrt(len(lead)))

@@ -70,13 +70,14 @@ def _unpack(archive: Path, folder: Path) -> None:
                 raise ValueError(f"{archive} unpacks to over {MOST_GROWTH} times its size. Unpack it, if you trust it.")
             name = PureWindowsPath(member.name)  # It takes both kinds of slash.
             parts = name.parts[1:] if name.anchor else name.parts
-            if ".." in parts:
+            target = folder.joinpath(*parts)
+            if ".." in parts or not target.is_relative_to(folder):
                 raise ValueError(f"{archive} holds {member.name}, which leads out of the archive.")
             if source := member.open():
-                target = folder.joinpath(*parts)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with source, target.open("xb") as file:
                     shutil.copyfileobj(source, file)
+                    total += file.tell() - member.size  # A link has no size of its own, and becomes a copy.
     except FileExistsError:
         raise ValueError(f"{archive} holds {member.name} twice.") from None
     except (KeyError, RecursionError):
