@@ -1,3 +1,3 @@
 """The release, which the build also reads."""
 
-__version__ = "0.2.0.dev1"
+__version__ = "0.2.0"

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_nin_lite.familiarity import unit_rows
 from keras_nin_lite.files import Json
 from keras_nin_lite.reviewing.labels import second_opinion
 from keras_nin_lite.reviewing.survey import Survey
 
-# A label is doubtful if another class is this many times as likely.
-DOUBTFUL_ODDS = 3
 FEWEST_PICTURES = 30
 LEAST_SHARE_OF_LARGEST = 0.05
 
@@ -28,13 +27,18 @@ def _finding(survey: Survey, kind: str, *rows: int, **facts: object) -> Finding:
 
 
 def doubtful_labels(survey: Survey) -> list[Finding]:
-    opinions = second_opinion(survey.features, survey.labels, survey.groups, len(survey.class_names))
+    """The last features know most, and the earlier ones have memorised the labels least, so two heads are asked."""
+    earlier = unit_rows(survey.earlier_features)
+    both = np.hstack([unit_rows(survey.features), earlier])
+    first, second = (second_opinion(x, survey.labels, survey.groups, len(survey.class_names)) for x in (both, earlier))
+    opinions = np.sqrt(first * second) + 1e-300
+    opinions /= opinions.sum(1, keepdims=True)
     likeliest = opinions.max(1)
-    odds = likeliest / np.maximum(opinions[np.arange(len(opinions)), survey.labels], 1e-300)
+    odds = likeliest / opinions[np.arange(len(opinions)), survey.labels]
     names = survey.class_names
     return [
         _finding(survey, "label", row, likelier=names[opinions[row].argmax()], probability=float(likeliest[row]))
-        for row in np.argsort(-odds, kind="stable")[: np.sum(odds >= DOUBTFUL_ODDS)]
+        for row in np.argsort(-odds, kind="stable")[: np.sum(odds > 1)]
     ]
 
 

@@ -9,7 +9,6 @@ from keras_nin_lite.data.copies import copy_groups, thumbnails
 from keras_nin_lite.data.dataset import Batch, Dataset, Split
 from keras_nin_lite.engines import EARLIER_FEATURES, FEATURES, PROBABILITIES
 from keras_nin_lite.evaluation import class_order
-from keras_nin_lite.familiarity import unit_rows
 from keras_nin_lite.predictor import Predictor
 
 
@@ -24,6 +23,7 @@ class Survey:
     splits: np.ndarray
     probabilities: np.ndarray
     features: np.ndarray
+    earlier_features: np.ndarray
     groups: np.ndarray
 
     @property
@@ -54,7 +54,8 @@ def survey(predictor: Predictor, dataset: Dataset) -> Survey:
     pictures = Split.collect(batches())
     sizes = np.bincount(splits)
     files = [dataset.name_of(name, at) for name, size in zip(split_names, sizes, strict=True) for at in range(size)]
-    probabilities, *stages = map(np.concatenate, zip(*outputs, strict=True))
-    features = np.hstack([unit_rows(stage) for stage in stages])  # Earlier ones have memorised the labels less.
+    probabilities, last, earlier = map(np.concatenate, zip(*outputs, strict=True))
     groups = copy_groups(np.concatenate(small))
-    return Survey(dataset.class_names, split_names, pictures, files, np.array(splits), probabilities, features, groups)
+    return Survey(
+        dataset.class_names, split_names, pictures, files, np.array(splits), probabilities, last, earlier, groups
+    )
