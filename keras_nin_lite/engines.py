@@ -33,9 +33,9 @@ class Engine(Protocol):
 
 
 class LiteRTEngine:
-    batch_pixels = 8_192
-
     def __init__(self, content: bytes) -> None:
+        # Small batches keep the maps in the processor's cache. Weights too large for it are better read less often.
+        self.batch_pixels = 8_192 if len(content) < 5_000_000 else 102_400
         self._content = content
         self._lock = threading.Lock()
         self._runners: dict[int, SignatureRunner] = {}

@@ -69,7 +69,8 @@ def _function_for(backbone: Backbone, names: tuple[str, ...]) -> Callable[[Tenso
     if key not in traced:
         own = copy.copy(backbone)
         own.model = weakref.proxy(backbone.model)  # The graph must not keep its model alive.
-        traced[key] = tf.function(lambda x: named_outputs(own, x, names), autograph=False, reduce_retracing=True)
+        outputs = functools.partial(named_outputs, own, names=names)
+        traced[key] = tf.function(outputs, autograph=False, reduce_retracing=True)
     return traced[key]
 
 

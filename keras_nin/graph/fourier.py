@@ -17,7 +17,7 @@ from keras_nin.graph.steps import Graph
 from keras_nin.layers.convolution import Convolution
 from keras_nin.layers.types import Shape, Tensor
 
-# Below these, a whole float32 step measures less than 1.25 times as fast. `benchmarks/run.py fourier` shows it.
+# Below these, a whole float32 step measures less than 1.2 times as fast. `benchmarks/run.py fourier` shows it.
 LEAST_SAVING = 1.13
 LEAST_BATCH = 64
 
