@@ -39,6 +39,13 @@ def test_plain_blue_is_no_airplane_at_any_door(nin, tmp_path, cli):
     assert [answer["familiar"] for answer in cli("predict", *files, "--json")[1]] == [True, False]
 
 
+@pytest.mark.parametrize("name", ["m.tflite", "m.onnx"])
+def test_int8_files_keep_their_own_pictures(name, tmp_path):
+    images, labels = next(real_dataset("cifar10").batches("test", Frame((32, 32))))
+    path = keras_nin.export("nin", tmp_path / name, int8=True, data=(images[:100], labels[:100])).path
+    assert np.mean(np.equal(familiar(path, images), familiar("nin", images))) > 0.96 and familiar(path, BLUE) == [False]
+
+
 def test_training_fits_it(run, folder):
     assert np.mean(familiar(run, folder / "test")) >= 0.8
     assert familiar(run, [np.zeros((16, 16, 3), "uint8"), 255 * (pixels(16, 16, 3) > 127)]) == [False, False]

@@ -40,7 +40,8 @@ def named_outputs(backbone: Backbone, images: Tensor, names: Sequence[str]) -> d
     if FAMILIAR in names:
         holder = holder_of(backbone)
         assert holder and holder.familiarity
-        outputs[FAMILIAR] = holder.familiarity.margin(ops, Evidence(outputs[PROBABILITIES], *means)) >= 0
+        with keras.name_scope(FAMILIAR):  # By this name it is kept out of quantisation, which its sums cannot bear.
+            outputs[FAMILIAR] = holder.familiarity.margin(ops, Evidence(outputs[PROBABILITIES], *means)) >= 0
     return {name: outputs[name] for name in names}
 
 
