@@ -1,7 +1,6 @@
 """`Frame.fit` as TensorFlow operations, for SavedModels and ONNX files."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -30,24 +29,21 @@ def _in_colour(pixels: Tensor, frame: Frame, scaled: Scaler) -> Tensor:
     size = frame.shape[:2]
     shape = tf.cast(tf.shape(pixels)[:2], tf.float32)
     kept = size * (frame.crop * tf.reduce_min(shape / size)) if frame.crop else shape
-    central = partial(scaled, pixels, (shape - kept) / 2, kept, size)
     if not frame.centre_ink:
-        return central()
+        return scaled(pixels, (shape - kept) / 2, kept, size)
     page = tf.round(_grey(scaled(pixels, 0 * shape, shape, (ink.SIDE, ink.SIDE))))[:, :, 0]
     found = ink.locate(ops, page, shape[0], shape[1])
 
-    def cut_out() -> Tensor:
-        side = tf.maximum(tf.round(found.side), 1)
-        corner = tf.round(tf.stack([found.row, found.column]) - side / 2)
-        rows, columns = (
-            corner[axis] + (tf.range(size[axis], dtype=tf.float32) + 0.5) * side / size[axis] for axis in (0, 1)
-        )
-        inside = ((rows >= 0) & (rows <= shape[0]))[:, None] & (columns >= 0) & (columns <= shape[1])
-        return tf.where(
-            tf.expand_dims(inside, 2), _grey(scaled(pixels, corner, tf.stack([side, side]), size)), [found.paper] * 3
-        )
-
-    return tf.cond(found.found & tf.reduce_any(shape != size), cut_out, central)
+    # It chooses between values and does not branch, because a process can convert a branch in a loop to ONNX only once.
+    cuts = found.found & tf.reduce_any(shape != size)
+    side = tf.maximum(tf.round(found.side), 1)
+    corner = tf.where(cuts, tf.round(tf.stack([found.row, found.column]) - side / 2), (shape - kept) / 2)
+    seen = scaled(pixels, corner, tf.where(cuts, tf.stack([side, side]), kept), size)
+    rows, columns = (
+        corner[axis] + (tf.range(size[axis], dtype=tf.float32) + 0.5) * side / size[axis] for axis in (0, 1)
+    )
+    inside = ((rows >= 0) & (rows <= shape[0]))[:, None] & (columns >= 0) & (columns <= shape[1])
+    return tf.where(cuts, tf.where(tf.expand_dims(inside, 2), _grey(seen), [found.paper] * 3), seen)
 
 
 def scaled(pixels: Tensor, corner: Tensor, extent: Tensor, size: tuple[Tensor, Tensor]) -> Tensor:
