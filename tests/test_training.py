@@ -25,6 +25,7 @@ from keras_nin.training.muon import orthogonalize
 from keras_nin.training.pins import Pins
 from keras_nin.training.pipeline import Pipeline
 from keras_nin.training.plan import Plan
+from keras_nin.training.presets import paper_recipe
 from keras_nin.training.schedules import plateaus
 from keras_nin.training.statistics import plain_copy, probabilities_of, settle
 from keras_nin.training.team import Team
@@ -203,6 +204,16 @@ def test_the_papers_recipes_run(name, size, preprocessing, folder):
     assert len(model.history.history["loss"]) == 2 and np.isfinite(flat(model)).all()
     if preprocessing == "gcn_zca":
         assert model.get_layer("zca").mean.numpy().any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_papers_class_maps_start_alive_and_favour_no_class(seed):
+    keras.utils.set_random_seed(seed)
+    options = paper_recipe("nin", "mnist").options
+    model = keras_nin.NIN(weights=None, variant="mnist", **options)
+    images = pixels(4, 28, 28, 1)
+    assert keras_nin.class_maps(model, images).min() > 0.5
+    assert_allclose(model(images), 0.1, atol=0.02)
 
 
 def test_max_norm_holds(folder):

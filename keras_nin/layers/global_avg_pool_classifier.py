@@ -18,7 +18,7 @@ class GlobalAvgPoolClassifier(Classifier):
         classes: the number of classes.
         class_names: their names, which are saved with the model.
         activation: applied to the averages. `None` gives logits.
-        map_activation: applied to the maps. The paper uses `"relu"`.
+        map_activation: applied to the maps. The paper uses `"relu"`, under which the biases start at 1.
         project: `False` if the input already has one channel for each class.
         pieces, batch_norm, kernel_initializer, kernel_regularizer: those of the convolution, as in `MLPConv`.
 
@@ -51,6 +51,8 @@ class GlobalAvgPoolClassifier(Classifier):
         self.kernel_regularizer = kernel_regularizer
         self.maps = None
         if project:
+            # A map that is below zero everywhere never learns again. Softmax ignores an offset that all maps share.
+            can_die = keras.activations.get(map_activation) is keras.activations.relu
             self.maps = MLPConv(
                 classes,
                 kernel_size=1,
@@ -58,6 +60,7 @@ class GlobalAvgPoolClassifier(Classifier):
                 pieces=pieces,
                 batch_norm=batch_norm,
                 kernel_initializer=kernel_initializer,
+                bias_initializer="ones" if can_die else "zeros",
                 kernel_regularizer=kernel_regularizer,
                 **self.inherited(),
                 name="maps",
