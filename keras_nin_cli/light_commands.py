@@ -20,7 +20,6 @@ from keras_nin_cli.output import (
 )
 from keras_nin_cli.quiet import import_keras_nin, silenced
 from keras_nin_lite import Predictor, UnreadablePicture
-from keras_nin_lite.checks import check_count
 from keras_nin_lite.data.dataset import Dataset
 from keras_nin_lite.files import atomic, check_new
 from keras_nin_lite.opening import NeedsKeras
@@ -73,7 +72,6 @@ def run_predict(arguments: Namespace) -> int:
     predictor = _open(arguments.model)
     answers = predictor.stream(pictures, arguments.top)
     if arguments.csv:
-        check_count("top", arguments.top)
         print_csv_header(min(arguments.top, predictor.card.classes))
     failed = False
     for answer in answers:

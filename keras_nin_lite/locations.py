@@ -7,6 +7,8 @@ from keras_nin_lite.files import PathLike, read_json
 
 MODEL_FILE = "model.keras"
 RUN_FILE = "run.json"
+RECIPE_FILE = "recipe.json"
+HISTORY_FILE = "history.json"
 RESULT_FILE = "result.json"  # It is written last.
 
 

@@ -85,6 +85,9 @@ class Predictor:
     def stream(self, images: Images, top: int = 5) -> Iterator[Answer]:
         """The answers as they come, with few pictures in memory."""
         check_count("top", top)
+        return self._answers(images, top)
+
+    def _answers(self, images: Images, top: int) -> Iterator[Answer]:
         labels = self.card.labels
         for files, batch in self._batches(images):
             if isinstance(batch, UnreadablePicture):

@@ -1,5 +1,6 @@
 import shutil
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,3 +206,13 @@ def test_a_sample_has_fewer_training_images_and_the_same_test_split():
     numbers = first.images().reshape(12, 4).view("uint32")[:, 0]
     assert len(set(numbers)) == 12 and (numbers % 2 == first.labels).all()
     assert whole.sample(12).split("test", FRAME).fingerprint() == whole.split("test", FRAME).fingerprint()
+
+
+def test_a_sample_of_files_decodes_no_others(tmp_path, capsys):
+    whole = load_dataset(write_pictures(tmp_path, 10))
+    expected = whole.split("train", FRAME).sample(12)
+    for row, file in enumerate(whole.files["train"]):
+        if row not in expected.rows:
+            Path(file).write_bytes(b"damaged")
+    assert load_dataset(tmp_path).sample(12).split("train", FRAME).fingerprint() == expected.fingerprint()
+    assert not capsys.readouterr().err

@@ -39,11 +39,14 @@ def test_the_head_is_saved_at_once_and_an_interruption_keeps_the_best_so_far(run
         keras_nin.finetune(run, folder, tmp_path, **settings)
     head_only = keras_nin.load_model(tmp_path)
     assert keras_nin.evaluate(head_only, folder)["accuracy"] > 0.9
+    picture = folder / "test/red/0.png"
+    assert keras_nin.predict(head_only, picture)[0].familiar is not None
     for head_leads in (True, False):
         monkeypatch.setattr(trainer, "_leads", lambda *arguments, answer=head_leads: answer)
         with interrupted_after_an_epoch():
             keras_nin.finetune(run, folder, tmp_path, **settings)
         assert np.array_equal(flat(keras_nin.load_model(tmp_path)), flat(head_only)) == head_leads
+        assert keras_nin.predict(tmp_path, picture)[0].familiar is not None
 
 
 def test_minutes_set_the_epochs_once(run, folder, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_nin.data.autotuning import without_autotuning
-from keras_nin_lite.data.dataset import Batch, Dataset
+from keras_nin_lite.data.dataset import BATCH, Batch, Dataset
 from keras_nin_lite.data.folders import SPLIT_WORDS
 from keras_nin_lite.data.stores import Catalogue
 from keras_nin_lite.pictures.arrays import fit_array
@@ -61,10 +61,9 @@ def _catalogue(builder: "DatasetBuilder", split: str) -> Catalogue:
     def describe(records: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.io.parse_example(records, label_feature)[label_key], tf.strings.length(records)
 
-    batches = without_autotuning(tf.data.TFRecordDataset(shards).batch(200).map(describe))
+    batches = without_autotuning(tf.data.TFRecordDataset(shards).batch(BATCH).map(describe))
     labels, sizes = map(np.concatenate, zip(*batches.as_numpy_iterator(), strict=True))
-    if labels.min() < 0:
-        raise ValueError(f"Some examples in the {split!r} split of {builder.name} have no label.")
+    _check_labelled(labels, builder, split)
     first_rows = np.cumsum([0, *builder.info.splits[split].shard_lengths])
     starts = np.cumsum(np.append(0, sizes.astype("int64") + RECORD_HEAD + RECORD_TAIL))
 
@@ -103,12 +102,16 @@ def _has_labels(builder: "DatasetBuilder", split: str) -> bool:
     return any(label >= 0 for _, label in without_autotuning(_examples(builder, split).take(1)))
 
 
+def _check_labelled(labels: np.ndarray, builder: "DatasetBuilder", split: str) -> None:
+    if labels.min() < 0:
+        raise ValueError(f"Some examples in the {split!r} split of {builder.name} have no label.")
+
+
 def _read(builder: "DatasetBuilder", split: str, frame: Frame) -> Iterator[Batch]:
     pairs = _examples(builder, split)
     if not frame.size or builder.info.features[_keys(builder)[0]].shape != frame.shape:
         fitted = partial(fit_array, frame=frame)
         pairs = pairs.map(lambda x, y: (tf.numpy_function(fitted, [x], tf.uint8), y), tf.data.AUTOTUNE)
-    for images, labels in without_autotuning(pairs.batch(200).prefetch(1)).as_numpy_iterator():
-        if labels.min() < 0:
-            raise ValueError(f"Some examples in the {split!r} split of {builder.name} have no label.")
+    for images, labels in without_autotuning(pairs.batch(BATCH).prefetch(1)).as_numpy_iterator():
+        _check_labelled(labels, builder, split)
         yield images, labels

@@ -72,9 +72,3 @@ def _function_for(backbone: Backbone, names: tuple[str, ...]) -> Callable[[Tenso
         outputs = functools.partial(named_outputs, own, names=names)
         traced[key] = tf.function(outputs, autograph=False, reduce_retracing=True)
     return traced[key]
-
-
-def outputs_of(model: keras.Model, batch: np.ndarray) -> np.ndarray:
-    """What `model.predict` gives, without the dataset that it builds on every call, which costs 60 ms."""
-    [outputs] = keras.tree.flatten(model.predict_on_batch(batch.astype("float32")))
-    return np.asarray(outputs)

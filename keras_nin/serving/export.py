@@ -20,7 +20,6 @@ from keras_nin_lite.checks import check_choice
 from keras_nin_lite.exported import SUFFIXES, open_litert, open_onnx
 from keras_nin_lite.files import PARTIAL, PathLike, atomic, check_new
 from keras_nin_lite.locations import classes_of_run, model_file
-from keras_nin_lite.pictures.decoding import read_picture
 
 Format: TypeAlias = Literal["savedmodel", "litert", "onnx"]
 
@@ -129,9 +128,4 @@ def _calibration_images(servable: Servable, data: DataLike | None) -> np.ndarray
         raise ValueError("int8 needs pictures to calibrate on: pass --data (`data=`), such as the training folder.")
     dataset = load_dataset(data)
     name = "train" if "train" in dataset.readers else next(iter(dataset.readers))
-    frame = servable.card.frame
-    if not dataset.files or name not in dataset.files:
-        return dataset.split(name, frame).sample(CALIBRATION_IMAGES).images().astype("float32")
-    files = dataset.files[name]
-    chosen = np.random.default_rng(0).permutation(len(files))[:CALIBRATION_IMAGES]
-    return np.stack([read_picture(files[row], frame) for row in chosen]).astype("float32")
+    return dataset.sample_of(name, servable.card.frame, CALIBRATION_IMAGES).images().astype("float32")

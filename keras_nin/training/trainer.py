@@ -36,7 +36,7 @@ from keras_nin.training.seeding import seeded
 from keras_nin.training.statistics import probabilities_of
 from keras_nin.training.team import Team, joined_team
 from keras_nin_lite.files import Json, PathLike, read_json, write_json
-from keras_nin_lite.locations import MODEL_FILE, RESULT_FILE, RUN_FILE
+from keras_nin_lite.locations import HISTORY_FILE, MODEL_FILE, RECIPE_FILE, RESULT_FILE, RUN_FILE
 from keras_nin_lite.metrics import is_at_chance, score
 
 AT_CHANCE = "The model does no better than guessing. Check the labels, or train for longer or at another rate."
@@ -83,7 +83,7 @@ def train(
         run_folder.working_folder(out if team.is_chief else None, RUN_FILE, data) as folder,
     ):
         # Every machine does the same work. All but the chief do it in a temporary copy of its folder.
-        team.copy_from_chief(folder, [RUN_FILE, run_folder.STATE_FILE, RESULT_FILE, MODEL_FILE, "history.json"])
+        team.copy_from_chief(folder, [RUN_FILE, run_folder.STATE_FILE, RESULT_FILE, MODEL_FILE, HISTORY_FILE])
         job = job_for(model, load_dataset(data), recipe, changes, Pins.read(folder / RUN_FILE))
         _check_agrees(job, team)
         return run_job(job, folder, team, verbose, callbacks)
@@ -138,14 +138,14 @@ def do_once(job: Job, folder: Path, work: Callable[[], Json]) -> keras.Model:
     with run_folder.locked(folder):
         run_folder.claim(folder, RUN_FILE, identity)
         if not (folder / RESULT_FILE).exists():
-            write_json(folder / "recipe.json", identity["recipe"])
+            write_json(folder / RECIPE_FILE, identity["recipe"])
             write_json(folder / RESULT_FILE, work())
         (folder / run_folder.STATE_FILE).unlink(missing_ok=True)
     if read_json(folder / RESULT_FILE).get("at_chance"):
         warnings.warn(AT_CHANCE, NoBetterThanChance, stacklevel=4)
     model = read_keras_file(folder / MODEL_FILE)
     model.history = keras.callbacks.History()
-    model.history.history = read_json(folder / "history.json")
+    model.history.history = read_json(folder / HISTORY_FILE)
     return model
 
 
@@ -163,7 +163,7 @@ def _run_epochs(
 
     def save() -> None:
         run_folder.save_state(folder, variables, history)
-        write_json(folder / "history.json", history)
+        write_json(folder / HISTORY_FILE, history)
 
     follow_plan = FollowPlan(job.plan, history, save)
     best = KeepBest()
@@ -182,17 +182,22 @@ def _run_epochs(
         _publish(history, finish(job, learner.network).model, folder)
         raise TrainingDiverged(f"{error} {folder / MODEL_FILE} is from epoch {history.epochs_done}.") from None
     except KeyboardInterrupt:
-        if best.weights:
-            learner.network.set_weights(best.weights)
-            _save_if_better(job, finish(job, learner.network), folder)
+        if keep_best:
+            _save_best_so_far(job, learner.network, best, folder)
         raise
     return history
 
 
-def _save_if_better(job: Job, candidate: Finished, folder: Path) -> None:
-    saved = probabilities_of(read_keras_file(folder / MODEL_FILE), job.data.validation)
-    if not _leads(saved, candidate.probabilities, job.data.validation.labels):
-        run_folder.save_model(folder, candidate.model)
+def _save_best_so_far(job: Job, network: keras.Model, best: KeepBest, folder: Path) -> None:
+    validation = job.data.validation
+    model = read_keras_file(folder / MODEL_FILE)
+    if best.weights:
+        network.set_weights(best.weights)
+        trained = finish(job, network)
+        if not _leads(probabilities_of(model, validation), trained.probabilities, validation.labels):
+            model = trained.model
+    familiarise(model, job.data.train, validation)
+    run_folder.save_model(folder, model)
 
 
 def _announce(job: Job) -> None:
@@ -207,7 +212,7 @@ def _announce(job: Job) -> None:
 
 
 def _publish(history: History, model: keras.Model, folder: Path) -> None:
-    write_json(folder / "history.json", history)
+    write_json(folder / HISTORY_FILE, history)
     plot_curves(history, folder / "curves.png")
     run_folder.save_model(folder, model)
 

@@ -15,6 +15,7 @@ from keras_nin.training.job import Job
 from keras_nin.training.trainer import do_once, result_of
 from keras_nin.transfer.head import Solver, logistic_regression, pooled_features, set_head
 from keras_nin_lite.files import Json, write_json
+from keras_nin_lite.locations import HISTORY_FILE
 
 
 def run_frozen(job: Job, folder: Path, solver: Solver) -> keras.Model:
@@ -30,7 +31,7 @@ def run_frozen(job: Job, folder: Path, solver: Solver) -> keras.Model:
         set_head(model, kernel / temperature, bias / temperature)
         familiarise(model, train, validation)
         run_folder.save_model(folder, model)
-        write_json(folder / "history.json", History())
+        write_json(folder / HISTORY_FILE, History())
         finished = Finished(model, temperature, at_temperature(np.asarray(table), temperature))
         return {**result_of(job, finished, History()), "precision": "float32"}
 

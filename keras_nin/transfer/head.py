@@ -1,6 +1,5 @@
 """Gives a pretrained network new classes, and fits their layer to its frozen features."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
@@ -11,13 +10,14 @@ import scipy.special
 
 from keras_nin import layers
 from keras_nin.graph.backbone import Backbone
-from keras_nin.graph.engine import KerasEngine, outputs_of
+from keras_nin.graph.engine import keras_predictor
 from keras_nin.graph.folding import folded
 from keras_nin.graph.inspection import input_shape_of
 from keras_nin.graph.rebuild import rebuild, with_options
 from keras_nin.layers.types import Tensor
 from keras_nin.training.pipeline import class_weights
 from keras_nin_lite.data.dataset import Split
+from keras_nin_lite.engines import FEATURES
 from keras_nin_lite.files import Json
 
 Solver: TypeAlias = Literal["lbfgs", "cg"]
@@ -77,11 +77,9 @@ def fit_head(model: keras.Model, train: Split, balance: bool, solver: Solver) ->
 
 def pooled_features(model: keras.Model, split: Split) -> np.ndarray:
     """What the class layer of a model with a new head reads, averaged over the picture."""
-    maps = model.layers[-1].input
-    body = keras.Model(model.input, keras.ops.mean(maps, (1, 2)) if len(maps.shape) == 4 else maps)
-    step = max(4, KerasEngine.batch_pixels // math.prod(split.image_shape[:2]))
-    features = [outputs_of(body, images) for images, _ in split.batches(step)]
-    return np.concatenate(features) if features else np.empty((0, maps.shape[-1]))
+    predictor = keras_predictor(model)
+    features = [predictor.outputs(images, [FEATURES])[0] for images, _ in split.batches()]
+    return np.concatenate(features) if features else np.empty((0, model.layers[-1].input.shape[-1]))
 
 
 def set_head(model: keras.Model, kernel: np.ndarray, bias: np.ndarray) -> None:

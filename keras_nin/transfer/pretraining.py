@@ -37,7 +37,7 @@ from keras_nin_lite.checks import check_count
 from keras_nin_lite.data.dataset import Split
 from keras_nin_lite.data.folders import read_labelled
 from keras_nin_lite.files import PathLike, write_json
-from keras_nin_lite.locations import MODEL_FILE, RESULT_FILE, RUN_FILE
+from keras_nin_lite.locations import HISTORY_FILE, MODEL_FILE, RECIPE_FILE, RESULT_FILE, RUN_FILE
 from keras_nin_lite.pictures.sources import each_source
 
 # At three times the rate, the network forgets more of ResNet-18's filters than so few pictures can teach it.
@@ -82,7 +82,7 @@ def pretrain(
     with seeded(recipe.seed), run_folder.working_folder(out, RUN_FILE, data[0]) as folder, run_folder.locked(folder):
         run_folder.claim(folder, RUN_FILE, identity)
         if not (folder / RESULT_FILE).exists():
-            write_json(folder / "recipe.json", recipe.to_dict())
+            write_json(folder / RECIPE_FILE, recipe.to_dict())
             _run(plan, files, views, folder, verbose)
         for spent in (folder / run_folder.STATE_FILE, *folder.glob("lessons*.npy")):
             spent.unlink(missing_ok=True)
@@ -122,7 +122,7 @@ def _run(plan: Plan, files: list[list[str]], views: Sequence[int], folder: Path,
             student.get_layer(layer.name).set_weights(layer.get_weights())
     familiarise_with_files(student, files)
     run_folder.save_model(folder, student)
-    write_json(folder / "history.json", history)
+    write_json(folder / HISTORY_FILE, history)
     macs = sum(len(course) * count_macs(body, course.views.shape[1:]) for course in courses)
     result = {
         "loss": history["loss"][-1],

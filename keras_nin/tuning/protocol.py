@@ -22,7 +22,7 @@ from keras_nin.training.trainer import run_job
 from keras_nin.tuning.trials import Also, Builder, ranked_trials, write_trials
 from keras_nin_lite.checks import check_choice, check_count
 from keras_nin_lite.files import Json, PathLike, write_json
-from keras_nin_lite.locations import RESULT_FILE
+from keras_nin_lite.locations import RECIPE_FILE, RESULT_FILE
 
 # These need keras-tuner, which is an extra, so each function imports its own.
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _lead(
     # With no validation data left to fit a temperature on, the winning trial's is used.
     final = {"validation": 0, "temperature": rows[0]["temperature"], "epochs": baseline.plan.epochs}
     job = hypermodel.job(best.hyperparameters, **final)
-    write_json(folder / "recipe.json", as_json(job.plan.recipe.to_dict()))
+    write_json(folder / RECIPE_FILE, as_json(job.plan.recipe.to_dict()))
     winner = run_job(job, folder / "final", Team(strategy), verbose)
     run_folder.save_model(folder, winner)
     result = dict(rows[0])

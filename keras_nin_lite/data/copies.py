@@ -6,13 +6,12 @@ A k-d tree over coarse thumbnails proposes a few neighbours for each picture, an
 import functools
 import hashlib
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from keras_nin_lite.data.stores import Catalogue
-from keras_nin_lite.pictures.decoding import Encoded
+from keras_nin_lite.pictures.decoding import open_file
 
 FINE = 16
 COARSE = 4
@@ -105,8 +104,8 @@ def without_same_files(catalogue: Catalogue, rows: np.ndarray, among: np.ndarray
     """The `rows` whose files have other bytes than all of `among`. Only files of the same size and class are read."""
 
     def digest(row: int) -> bytes:
-        file = catalogue.file(row)
-        return hashlib.sha256(file.content if isinstance(file, Encoded) else Path(file).read_bytes()).digest()
+        with open_file(catalogue.file(row)) as file:
+            return hashlib.sha256(file.read()).digest()
 
     kinds = catalogue.sizes.astype("int64") * (catalogue.labels.max() + 1) + catalogue.labels
     known = set(map(digest, among[np.isin(kinds[among], kinds[rows])].tolist()))

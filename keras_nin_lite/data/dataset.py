@@ -119,10 +119,19 @@ class Dataset:
             self._decoded[name, frame] = Split.collect(self.batches(name, frame))
         return self._decoded[name, frame]
 
+    def sample_of(self, name: str, frame: Frame, count: int) -> Split:
+        """Some of a split, always the same ones. Where its pictures are files, no others are decoded."""
+        if not self.files or name not in self.catalogues:  # TFDS lists its examples in another order than it reads.
+            return self.split(name, frame).sample(count)
+        catalogue = self.catalogues[name][1]()
+        rows = np.arange(len(catalogue.labels))
+        store = StreamedStore(catalogue, frame, np.zeros(len(rows), bool))
+        return Split(store, rows, catalogue.labels.astype("int32")).sample(count)
+
     def sample(self, count: int) -> "Dataset":
         """The same data with only `count` images of its `"train"` split, always the same ones, for quick trials."""
         check_count("count", count)
-        readers = {**self.readers, "train": lambda frame: self.split("train", frame).sample(count).batches()}
+        readers = {**self.readers, "train": lambda frame: self.sample_of("train", frame, count).batches()}
         files = self.files and {split: names for split, names in self.files.items() if split != "train"}
         return dataclasses.replace(self, readers=readers, files=files, catalogues={})
 

@@ -59,6 +59,10 @@ class Encoded:
 File: TypeAlias = PathLike | Encoded
 
 
+def open_file(file: File) -> BinaryIO:
+    return io.BytesIO(file.content) if isinstance(file, Encoded) else open(file, "rb")
+
+
 def read_picture(path: File, frame: Frame) -> np.ndarray:
     """The picture in a file, upright and in its frame, as uint8 shaped (height, width, channels)."""
     return frame.fit(open_picture(path, frame))
@@ -67,7 +71,7 @@ def read_picture(path: File, frame: Frame) -> np.ndarray:
 def open_picture(path: File, frame: Frame) -> Image.Image:
     """A file's picture as a viewer shows it, in mode L or RGB. A JPEG may come smaller, if `frame` loses nothing."""
     try:
-        with io.BytesIO(path.content) if isinstance(path, Encoded) else open(path, "rb") as file:
+        with open_file(path) as file:
             image = _identify(file)
             if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise Image.DecompressionBombError
