@@ -30,18 +30,21 @@ from keras_nin_cli import make_parser
 from keras_nin_lite import templates
 from keras_nin_lite.checkpoints import FAMILIARITY_SUFFIX, Checkpoint, find_checkpoint, list_weights
 from keras_nin_lite.files import read_json, write_json
-from keras_nin_lite.locations import RESULT_FILE, RUN_FILE
+from keras_nin_lite.locations import RECIPE_FILE, RESULT_FILE, RUN_FILE
 from keras_nin_lite.pictures.sources import each_source
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/models.md"
 TABLE = re.compile(r"(?<=<!-- checkpoints -->\n).*?(?=<!-- end -->)", re.DOTALL)
+# Significant bits. Float16 has 11.
+KERNEL_BITS = 6
 # Test error in %: the paper's best, and the best weights that could be downloaded (osmr/imgclsmob).
 PUBLISHED = {
     "nin:cifar10": ("8.81", "7.43"),
     "nin:cifar100": ("35.68", "28.39"),
     "nin:mnist": ("0.47", "none"),
     "min:cifar10": ("6.7", ""),
+    "min:cifar100": ("28.9", ""),
     "min:mnist": ("0.24", ""),
     "convnet:cifar10": ("15.99", ""),
     "maxoutnet:mnist": ("0.45", ""),
@@ -68,6 +71,14 @@ def table(records: list[Checkpoint]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def rounded(weight: np.ndarray) -> np.ndarray:
+    """Float16 values. Kernels keep fewer bits, which makes the compressed file smaller."""
+    if weight.ndim > 1:
+        fraction, exponent = np.frexp(weight)
+        weight = np.ldexp(np.round(fraction * 2**KERNEL_BITS), exponent - KERNEL_BITS)
+    return weight.astype("float16")
+
+
 def write_familiarity(record: Checkpoint, model: keras.Model, pins: Pins) -> None:
     """Fitted again, because it belongs to the weights as they are stored."""
     command = make_parser().parse_args(shlex.split(record.command.split(" && ")[-1])[1:])
@@ -92,14 +103,14 @@ def publish(runs: list[Path], after: Checkpoint | None, test_folder: Path | None
     commands = [(run / "command.txt").read_text().strip() for run in runs]
     model = keras_nin.load_model(runs[-1])
     blueprint = blueprint_of(model)
-    recipe = read_json(runs[-1] / "recipe.json")
+    recipe = read_json(runs[-1] / RECIPE_FILE)
     result = read_json(runs[-1] / RESULT_FILE)
     command = make_parser().parse_args(shlex.split(commands[-1])[1:])
     is_pretrained = command.command == "pretrain"
     if is_pretrained and not test_folder:
         raise ValueError("A pretrained network has no dataset of its own, so give --test-folder.")
     # The recorded figures are those of the weights as they are stored.
-    model.set_weights([weight.astype("float16") for weight in model.get_weights()])
+    model.set_weights([rounded(weight) for weight in model.get_weights()])
     report = keras_nin.evaluate(model, test_folder or command.data, "test")
     newest = find_checkpoint(f"{blueprint['family']}:{blueprint['variant']}")
     flops = sum(read_json(run / RESULT_FILE)["training_flops"] for run in runs)

@@ -74,7 +74,7 @@ def MIN(
 
     Args:
         include_top: `False` cuts the network before its class layer.
-        weights: `"cifar10"`, `"mnist"`, a `.keras` or `.weights.h5` file, or `None`.
+        weights: `"cifar10"`, `"cifar100"`, `"mnist"`, a `.keras` or `.weights.h5` file, or `None`.
         input_tensor: a Keras tensor to build on.
         input_shape: (height, width, channels). A pooling head takes any size, `None` included.
         pooling: pools the features of `include_top=False`.
