@@ -1,17 +1,16 @@
-"""NIN with and without dropout between its mlpconvs, as curves (the NIN paper, section 4.2)."""
+"""NIN with and without dropout between its mlpconvs (the NIN paper, section 4.2)."""
 
-from experiment import Experiment
+from experiment import Experiment, switches
 from matplotlib.figure import Figure
 
-experiment = Experiment(__doc__)
+experiment = Experiment(switches(__doc__))
 figure = Figure()
 axes = figure.subplots()
-for rate, colour in ((0.0, "C0"), (0.5, "C1")):
+for rate in (0.0, 0.5):
     models = experiment.train("nin", head="gap", dropout=rate)
-    print(f"dropout {rate}", experiment.test_error(models), flush=True)
-    for key, split, style in (("accuracy", "training", "--"), ("val_accuracy", "validation", "-")):
-        errors = [100 * (1 - accuracy) for accuracy in models[0].history.history[key]]
-        axes.plot(range(1, len(errors) + 1), errors, style, color=colour, label=f"{split}, dropout {rate}")
-axes.set(xlabel="epoch", ylabel="error %")
+    print(f"dropout {rate}", experiment.errors(models), flush=True)
+    errors = [100 * (1 - accuracy) for accuracy in models[0].history.history["accuracy"]]
+    axes.plot(range(1, len(errors) + 1), errors, label=f"dropout {rate}")
+axes.set(xlabel="epoch", ylabel="training error %")
 axes.legend()
 figure.savefig(experiment.out / "dropout.png")

@@ -10,17 +10,26 @@ import keras
 
 import keras_nin
 
+# Anything else that regularises, batch norm above all, would hide what the experiments are about.
+UNREGULARISED = {"rich": False, "shift": 0, "mirror": False, "label_smoothing": 0.0, "small_share": 0.0}
+# Muon overfits in a fraction of the epochs that the papers' SGD takes.
+SHORT = {**UNREGULARISED, "learning_rate": 0.02, "weight_decay": 0.0}
+
+
+def switches(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--full", action="store_true", help="the paper's width, recipe and schedule")
+    parser.add_argument("--data", default="cifar10")
+    parser.add_argument("--images", type=int, help="use only this many of the training images")
+    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--width", type=float, default=0.5)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--out", type=Path, default="runs/experiments", help="finished runs here are reused")
+    return parser
+
 
 class Experiment:
-    def __init__(self, description: str | None) -> None:
-        parser = argparse.ArgumentParser(description=description)
-        parser.add_argument("--full", action="store_true", help="the paper's width, recipe and schedule")
-        parser.add_argument("--data", default="cifar10")
-        parser.add_argument("--images", type=int, help="use only this many of the training images")
-        parser.add_argument("--epochs", type=int, default=12)
-        parser.add_argument("--width", type=float, default=0.5)
-        parser.add_argument("--seeds", type=int, default=2)
-        parser.add_argument("--out", type=Path, default="runs/experiments", help="finished runs here are reused")
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
         self.arguments = parser.parse_args()
         self.data = keras_nin.load_dataset(self.arguments.data)
         self.out = self.arguments.out
@@ -28,13 +37,13 @@ class Experiment:
             self.data = self.data.sample(self.arguments.images)
 
     def train(self, family: str, fields: dict[str, Any] | None = None, **options: Any) -> list[keras.Model]:
-        """One model for each seed, without augmentation, as in the papers' comparisons."""
+        """One model for each seed, on every training image. `fields` are more keywords of `keras_nin.train`."""
         full = self.arguments.full
-        fields = {"shift": 0, "mirror": False, **(fields or {})}
-        name = "-".join(map(str, [family, *options.values(), "full" if full else "short"]))
-        if not full:
-            fields = {"epochs": self.arguments.epochs, "small_share": 0.0, **fields}
-            options = {"width": self.arguments.width, **options}
+        rate = [fields["learning_rate"]] if fields and "learning_rate" in fields else []
+        name = "-".join(map(str, [family, *options.values(), *rate, "paper" if full else "plain"]))
+        shared = UNREGULARISED if full else {**SHORT, "epochs": self.arguments.epochs}
+        fields = {**shared, "validation": 0, "temperature": 1.0, **(fields or {})}
+        options = options if full else {"width": self.arguments.width, **options}
         recipe = "paper" if full else "fast"
         return [
             keras_nin.train(
@@ -43,6 +52,13 @@ class Experiment:
             for seed in range(self.arguments.seeds)
         ]
 
-    def test_error(self, models: Sequence[keras.Model]) -> str:
-        errors = [100 * (1 - keras_nin.evaluate(model, self.data)["accuracy"]) for model in models]
-        return f"{statistics.mean(errors):.2f}% ({min(errors):.2f} to {max(errors):.2f})"
+    def errors(self, models: Sequence[keras.Model]) -> str:
+        """On the test split, and on the training images as they were met in the last epoch."""
+        test = [keras_nin.evaluate(model, self.data)["accuracy"] for model in models]
+        training = [model.history.history["accuracy"][-1] for model in models]
+        return f"test {_spread(test)}, training {_spread(training)}"
+
+
+def _spread(accuracies: Sequence[float]) -> str:
+    errors = [100 * (1 - accuracy) for accuracy in accuracies]
+    return f"{statistics.mean(errors):.2f}% ({min(errors):.2f} to {max(errors):.2f})"

@@ -1,8 +1,12 @@
 """Global average pooling against a fully connected head (the NIN paper, section 4.6)."""
 
-from experiment import Experiment
+from experiment import Experiment, switches
 
-experiment = Experiment(__doc__)
-for family, options in (("nin", {"dropout": 0.5}), ("convnet", {})):
+OPTIONS = {"nin": {"dropout": 0.5}, "convnet": {}}
+
+parser = switches(__doc__)
+parser.add_argument("--families", nargs="+", choices=OPTIONS, default=list(OPTIONS))
+experiment = Experiment(parser)
+for family in experiment.arguments.families:
     for head in ("fc", "fc_dropout", "gap"):
-        print(family, head, experiment.test_error(experiment.train(family, None, head=head, **options)), flush=True)
+        print(family, head, experiment.errors(experiment.train(family, None, head=head, **OPTIONS[family])), flush=True)

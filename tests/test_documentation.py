@@ -24,7 +24,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXPERIMENTS = {
     "pooling_against_dense": "convnet gap",
     "dropout_between_mlpconvs": "dropout 0.5",
-    "relu_against_tanh": "tanh",
+    "relu_against_tanh": "tanh at 0.01:",
 }
 
 
@@ -108,7 +108,8 @@ def test_the_caffe_example(folder, tmp_path):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_experiments(name, folder, tmp_path, capsys):
     run_example(name, "--data", folder, "--images", 60, "--epochs", 1, "--width", 0.05, "--seeds", 1, "--out", tmp_path)
-    assert re.match(rf"{EXPERIMENTS[name]} (\d+\.\d+%|(more than )?1 epochs)", capsys.readouterr().out.splitlines()[-1])
+    figures = r"test \d+\.\d+%.*training \d+\.\d+%|(more than )?1 epochs"
+    assert re.match(rf"{EXPERIMENTS[name]} ({figures})", capsys.readouterr().out.splitlines()[-1])
 
 
 def test_the_wheel_classifies_the_sample_outside_the_checkout(tmp_path):
